@@ -1,0 +1,3 @@
+from duplex_sdk.cli import main
+
+main()

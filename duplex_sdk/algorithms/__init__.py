@@ -1,0 +1,1 @@
+"""The learners, and the parts that any learner needs."""

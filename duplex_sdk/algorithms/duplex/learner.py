@@ -1,0 +1,190 @@
+"""Ties the parts of DUPLEX together: who plays each episode, what is remembered, and when the networks learn."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from duplex_sdk.algorithms.compiled import GraphedStep, NativeStep, Step
+from duplex_sdk.algorithms.duplex.coach import Coach
+from duplex_sdk.algorithms.duplex.styles import draw_styles
+from duplex_sdk.algorithms.duplex.update import Tensors, Update
+from duplex_sdk.algorithms.engine import Engine
+from duplex_sdk.algorithms.replay import Replay
+from duplex_sdk.algorithms.scales import Endings, Moments
+from duplex_sdk.algorithms.state import State, join, overwrite, part
+from duplex_sdk.config import Config
+from duplex_sdk.envs.episodes import Episode, Tally
+from duplex_sdk.envs.world import FIRST, Rows
+from duplex_sdk.errors import DuplexError
+from duplex_sdk.knobs import K
+from duplex_sdk.policy import Policy
+
+ROUND = 4  # updates that share one sampling and one pass of the target networks
+POLICY_DELAY = K("delay", 2)
+TRIAL_SHARE = K("trial", 0.35)  # of episodes, played by the policy that would ship
+COACH_EVERY = 256  # steps
+COOLING = (K("cool0", 0.5), 1.0)  # the learning rate falls over this part of the run
+EXPLORING = -1
+DISCOUNTS = (0.98, 0.995)  # within these, the critic looks a fifth of an episode ahead
+USUAL_EPISODE = 500
+
+
+class Learner:
+    def __init__(self, config: Config, policy: Policy, seats: int, engine: Engine) -> None:
+        self.config, self.settings, self.policy, self.layout = config, config.algorithm, policy, policy.layout
+        self.engine, self.device = engine, engine.device
+        self.update = Update(policy, self.settings, engine.bfloat16, engine.device)
+        self.replay = Replay(self.settings.replay_size, self.update.stored["style"].stop, seats, engine.device)
+        self.coach, self.tally, self.endings = Coach(config, self.layout), Tally(self.layout, seats), Endings()
+        self.senses = Moments(self.layout.senses.stop - self.layout.senses.start)
+        self.gains = Moments(1 + len(self.layout.traits))
+        self.styles = np.zeros((seats, policy.style_size), np.float32)
+        self.on_trial = np.full(seats, EXPLORING)  # the character that each seat tries out
+        self.steps, self.updates, self.trials, self.coached_steps, self.measured_rows = (
+            np.zeros((), np.int64) for _ in range(5)
+        )
+        self.losses = {"critic": torch.zeros(()), "actor": torch.zeros(())}
+
+        def speed_up(step: Step) -> Step:
+            if engine.device.type == "cuda":
+                return GraphedStep(step)
+            graph = self.settings.model_dump(include={"successor_entropy", "successor_mean"})
+            import os
+            knobs = [(k, v) for k, v in sorted(os.environ.items()) if k[2:] in "blend affine".split()]
+            return NativeStep(step, f"{graph}{self.layout!r}{policy.characters}{engine}{knobs}") if engine.native else step
+
+        steps = self.update.prepare_batches, self.update.critic_step, self.update.actor_step
+        self.prepare_batches, self.critic_step, self.actor_step = map(speed_up, steps)
+
+    def meet_random_policy(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
+        """Take note of the baseline that values are measured above, and of how far ahead to look."""
+        for episode in episodes:
+            self.coach.random.add(0, episode)
+            self.endings.add(episode)
+        horizon = self.endings.longest.item() if self.endings.fixed_length else time_limit or USUAL_EPISODE
+        discount = self.settings.discount
+        self.update.state["discount"].fill_(np.clip(1 - 5 / horizon, *DISCOUNTS) if discount is None else discount)
+
+    def warm_up(self) -> None:
+        """Compile the steps now, on blanks, so that it does not count against a time budget."""
+        count, steps = ROUND * self.settings.batch_size, self.settings.return_steps
+        windows, taken = torch.zeros(count, steps + 1, self.replay.table.shape[1]), torch.zeros(count, steps)
+        if self.engine.native:
+            with torch.random.fork_rng([]):
+                self._learn_from({name: tensor.clone() for name, tensor in self.update.state.items()}, windows, taken)
+
+    def act(self, rows: Rows) -> np.ndarray:
+        """Remember the rows, and return the actions of those that need a decision."""
+        for episode in self.tally.add(rows):
+            self.endings.add(episode)
+            if self.on_trial[episode.seat] != EXPLORING:
+                self.coach.cast.add(self.on_trial[episode.seat], episode)
+        stored, deciding = self.update.stored, rows.deciding
+        table = np.zeros((len(rows), stored["style"].stop), np.float32)
+        table[:, stored["row"]], table[:, stored["style"]] = rows.table, self.styles[rows.seat]
+        for i in np.flatnonzero(rows.status == FIRST):
+            table[i, stored["style"]] = self._cast_episode(rows.seat[i])
+        with torch.inference_mode():
+            chosen = self._choose(table[deciding], self.on_trial[rows.seat[deciding]] != EXPLORING)
+            actions = self.policy.decoder(chosen).cpu().numpy()
+        table[deciding, stored["chosen"]] = chosen.cpu().numpy()
+        self.replay.add(rows, table)
+        self.steps += np.count_nonzero(rows.status != FIRST)
+        return actions
+
+    def learn(self, progress: float) -> None:
+        """Make the updates that the steps so far have earned."""
+        due = (self.steps - self.settings.warmup_steps) / self.settings.steps_per_update
+        if self.steps - self.coached_steps >= COACH_EVERY or (due >= ROUND and not self.updates):
+            self._coach(progress)
+        while self.updates + ROUND <= due:
+            self.learn_round()
+
+    def learn_round(self) -> None:
+        windows, taken = self.replay.sample(ROUND * self.settings.batch_size, self.settings.return_steps)
+        self.losses = self._learn_from(self.update.state, windows, taken)
+        self.updates += ROUND
+
+    def metrics(self) -> dict[str, float]:
+        sticks, buttons = self.update.state["log_temperature"].exp().tolist()
+        losses = {f"{name}_loss": loss.item() for name, loss in self.losses.items()}
+        return losses | {"stick_temperature": sticks, "button_temperature": buttons}
+
+    def state(self) -> State:
+        """Everything but replay's rows."""
+        networks = {name: tensor.cpu().numpy() for name, tensor in self.update.state.items()}
+        return self._arrays() | join(networks=networks)
+
+    def restore(self, state: State) -> None:
+        overwrite(self._arrays(), state)
+        for name, array in part(state, "networks").items():
+            self.update.state[name].copy_(torch.tensor(array))
+
+    def _learn_from(self, state: Tensors, windows: Tensor, taken: Tensor) -> Tensors:
+        size, sticks, losses = self.settings.batch_size, self.layout.sticks, {}
+        noise = torch.randn(ROUND * size, sticks, device=self.device)
+        uniform = torch.rand(ROUND * size, 6 + len(self.config.dials), device=self.device)
+        for i, batch in enumerate(self.prepare_batches(state, windows, taken, noise, uniform).split(size), 1):
+            losses["critic"] = self.critic_step(state, batch)
+            if i % POLICY_DELAY == 0:
+                losses["actor"] = self.actor_step(state, batch, torch.randn(size, sticks, device=self.device))
+        return losses
+
+    def _arrays(self) -> State:
+        names = ("styles", "on_trial", "steps", "updates", "trials", "coached_steps", "measured_rows")
+        parts = {name: getattr(self, name).state() for name in ("coach", "replay", "senses", "gains", "endings")}
+        return {name: getattr(self, name) for name in names} | {"tally": self.tally.sums} | join(**parts)
+
+    def _cast_episode(self, seat: int) -> np.ndarray:
+        characters = self.policy.characters
+        uniform = torch.rand(1, 6 + len(self.config.dials))
+        if uniform[0, 0] < TRIAL_SHARE and self.updates:
+            self.on_trial[seat] = self.trials % characters
+            self.styles[seat] = np.arange(self.policy.style_size) == self.on_trial[seat]
+            self.trials += 1
+        else:
+            self.on_trial[seat] = EXPLORING
+            self.styles[seat] = draw_styles(uniform[:, 1:], characters)[0].numpy()
+        return self.styles[seat]
+
+    def _choose(self, table: np.ndarray, on_trial: np.ndarray) -> Tensor:
+        rows, trial = torch.from_numpy(table).to(self.device), torch.from_numpy(on_trial[:, None]).to(self.device)
+        mask, actor = rows[:, self.layout.columns["mask"]], self.update.actor
+        if not self.updates:
+            return actor.choose_at_random(mask)
+        state, style = self.policy.encoder(rows[:, self.layout.senses]), rows[:, self.update.stored["style"]]
+        output = torch.where(trial, self.policy.actor(state, style), actor(state, style))
+        return actor.choose(output, mask, randomness=~trial | (self.config.cast.plays == "sampled_action"))
+
+    def _coach(self, progress: float) -> None:
+        """Bring the scales, the priorities and the learning rate up to date."""
+        if not all(loss.isfinite() for loss in self.losses.values()):
+            raise DuplexError(f"Training diverged at step {self.steps}. Lower algorithm.learning_rate and train again.")
+        columns, (rows, _) = self.layout.columns, self.replay.since(int(self.measured_rows))
+        self.coached_steps[...], self.measured_rows[...] = self.steps, self.replay.count
+        self.senses.add(rows[:, self.layout.senses])
+        stepped = rows[:, columns["status"].start] != FIRST
+        self.gains.add(rows[stepped, columns["reward"].start : columns["traits"].stop])
+
+        centre = self.gains.mean.copy()
+        centre[0] *= self.endings.fixed_length
+        scale = self.gains.scale(centre)
+        priorities = self.coach.steer(progress, scale[0], scale[1:])
+        # Traits count from the character's own mean, so that the push is no reward for surviving or for dying.
+        ledger, centres = self.coach.cast, np.zeros_like(priorities)
+        centres[:, : self.policy.characters] = centre
+        if K("own", 1):
+            known = ledger.evidence[..., None] > 0
+            centres[:, : self.policy.characters, 1:] = np.where(known, ledger.traits, centre[1:])
+        news = {
+            "rate": self.settings.learning_rate * np.interp([progress], COOLING, (1, K("cool", 0.05))),
+            "sense_mean": self.senses.mean,
+            "sense_scale": self.senses.scale(),
+            "gain_centres": np.concatenate(centres),
+            "gain_scale": scale,
+            "priorities": np.concatenate(priorities),
+        }
+        for name, array in news.items():
+            self.update.state[name].copy_(torch.from_numpy(array))

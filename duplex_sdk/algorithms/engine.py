@@ -1,0 +1,36 @@
+"""Choosing where and how the updates run."""
+
+from dataclasses import dataclass
+
+import torch
+
+from duplex_sdk.algorithms.compiled import has_compiler
+from duplex_sdk.config import Config
+from duplex_sdk.errors import ConfigError
+
+CUDA_FROM_WIDTH = 512  # below this, a step is too small to gain from a GPU
+COMPILE_FROM_STEPS = 100_000  # shorter runs end before compiling has paid off
+COMPILE_FROM_MINUTES = 1
+
+
+@dataclass(frozen=True)
+class Engine:
+    device: torch.device
+    bfloat16: bool
+    native: bool
+
+
+def choose_engine(config: Config) -> Engine:
+    if config.device == "cuda" and not torch.cuda.is_available():
+        raise ConfigError("device: torch finds no CUDA GPU. Install torch's CUDA build, or leave device out.")
+    wide = config.algorithm.width >= CUDA_FROM_WIDTH
+    if config.device == "cuda" or (config.device == "auto" and wide and torch.cuda.is_available()):
+        return Engine(torch.device("cuda"), bfloat16=False, native=False)
+
+    if config.compile and not has_compiler():
+        raise ConfigError("compile: no C++ compiler was found. Install one, or leave compile out.")
+    short = config.budget.spent(COMPILE_FROM_STEPS, 60 * COMPILE_FROM_MINUTES) > 1
+    native = has_compiler() and (not short if config.compile is None else config.compile)
+    # Other processors only emulate bfloat16, which is slower than float32.
+    bfloat16 = config.precision == "auto" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return Engine(torch.device("cpu"), bfloat16, native)

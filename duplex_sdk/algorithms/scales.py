@@ -1,0 +1,52 @@
+"""Running statistics that bring any game's rewards, traits and observations to a common scale."""
+
+import numpy as np
+
+from duplex_sdk.algorithms.state import State
+from duplex_sdk.envs.episodes import Episode
+
+
+class Moments:
+    """The mean and spread of each column, over all rows so far."""
+
+    def __init__(self, columns: int) -> None:
+        self.count, self.mean, self.variance = np.zeros(()), np.zeros(columns), np.zeros(columns)
+
+    def add(self, rows: np.ndarray) -> None:
+        if len(rows):
+            rows = rows.astype(np.float64)
+            self.count += len(rows)
+            share, shift = len(rows) / self.count, rows.mean(0) - self.mean
+            self.variance += share * (rows.var(0) - self.variance + (1 - share) * shift**2)
+            self.mean += share * shift
+
+    def scale(self, centre: np.ndarray | float | None = None) -> np.ndarray:
+        """The root mean square about `centre`, by default the mean; 1 for a column that never leaves it."""
+        scale = np.sqrt(self.variance + (0 if centre is None else (self.mean - centre) ** 2))
+        return np.where(scale > 1e-6 * np.abs(self.mean) + 1e-8, scale, 1)
+
+    def state(self) -> State:
+        return {"count": self.count, "mean": self.mean, "variance": self.variance}
+
+
+class Endings:
+    """Finds out whether an agent can change the length of its episode.
+
+    If not, adding a constant to every reward changes nothing, and the critic learns far better without it.
+    If so, that constant is the reward for staying alive, and has to stay.
+    """
+
+    def __init__(self) -> None:
+        self.first_termination, self.longest = np.full((), np.inf), np.zeros(())
+
+    def add(self, episode: Episode) -> None:
+        self.longest[...] = max(self.longest.item(), episode.length)
+        if episode.terminated:
+            self.first_termination[...] = min(self.first_termination.item(), episode.length)
+
+    @property
+    def fixed_length(self) -> bool:
+        return bool(self.first_termination >= self.longest)
+
+    def state(self) -> State:
+        return {"first_termination": self.first_termination, "longest": self.longest}

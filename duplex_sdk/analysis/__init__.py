@@ -1,0 +1,1 @@
+"""Measuring a cast by playing it."""

@@ -1,0 +1,72 @@
+"""Playing a cast's ONNX graph on unseen seeds, and reining in characters that miss the floor."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import onnxruntime
+import torch
+
+from duplex_sdk.analysis.figures import Figures, mean_and_error, qualities, summarise
+from duplex_sdk.analysis.rollouts import CONFIRMATION_SEED, EVALUATION_SEED, play, play_at_random
+from duplex_sdk.config import Config
+from duplex_sdk.envs.episodes import Episode
+from duplex_sdk.envs.world import Rows, World
+from duplex_sdk.export.verify import verified_graph
+from duplex_sdk.policy import Policy
+
+EPISODES = 20
+OWN_SHARES = (0.85, 0.7, 0.55, 0.4, 0.25)  # of a reined character's style; the rest is the lead's
+
+
+class Evaluator:
+    def __init__(self, world: World, policy: Policy, config: Config, trait_scales: dict[str, float]) -> None:
+        self.world, self.policy, self.cast, self.trait_scales = world, policy, config.cast, trait_scales
+
+    def measure(self, episodes: int, seed: int) -> Figures:
+        return self._summarise(*self._play_everyone(range(seed, seed + episodes)), seed)
+
+    def confirm(self) -> Figures:
+        """Blend each character that is not safely above the floor with the lead, as little as will do.
+
+        Changes the policy. The figures are never from the episodes that chose the blends.
+        """
+        seeds = range(CONFIRMATION_SEED, CONFIRMATION_SEED + EPISODES)
+        cast, random = self._play_everyone(seeds)
+        shares, pure = np.ones(len(cast)), self.policy.personalities()
+        for share in OWN_SHARES:
+            if not len(short := np.flatnonzero(self._falls_short(cast, random))):
+                break
+            for i, episodes in zip(short, self._play(share * pure[short] + (1 - share) * pure[0], seeds), strict=True):
+                if mean_and_error(episodes)[0] > mean_and_error(cast[i])[0]:
+                    cast[i], shares[i] = episodes, share
+        if (shares == 1).all():
+            return self._summarise(cast, random, CONFIRMATION_SEED)
+        styles = self.policy.styles[: len(cast)]
+        styles.lerp_(styles[0].clone(), torch.tensor(1 - shares[:, None], dtype=torch.float32))
+        return self.measure(EPISODES, EVALUATION_SEED)
+
+    def _falls_short(self, cast: list[list[Episode]], random: list[Episode]) -> np.ndarray:
+        returns, errors = np.transpose([mean_and_error(episodes) for episodes in cast])
+        random_return = mean_and_error(random)[0]
+        quality, span = qualities(returns, random_return), max(returns.max() - random_return, 1e-12)
+        # Characters play the same seeds, so only the luck that they do not share with the best one matters.
+        scores = np.array([[episode.score for episode in episodes] for episodes in cast])
+        doubt = np.minimum(errors, (scores - scores[returns.argmax()]).std(1) / np.sqrt(EPISODES - 1)) / span
+        # Moving towards a lead that is no better cannot help.
+        return (quality - doubt < self.cast.quality_floor) & (quality < quality[0])
+
+    def _play_everyone(self, seeds: Sequence[int]) -> tuple[list[list[Episode]], list[Episode]]:
+        onnxruntime.set_seed(seeds[0])  # so that sampled actions repeat too
+        self.graph = verified_graph(self.policy)
+        return self._play(self.policy.personalities(), seeds), play_at_random(self.world, self.policy, seeds)
+
+    def _play(self, personalities: np.ndarray, seeds: Sequence[int]) -> list[list[Episode]]:
+        def player(rows: Rows, episode: np.ndarray) -> np.ndarray:
+            senses = rows.table[:, rows.layout.senses]
+            return self.graph.act(senses, personalities[episode // len(seeds)], rows["mask"], self.cast.plays)
+
+        episodes = play(self.world, player, list(seeds) * len(personalities))
+        return [episodes[first : first + len(seeds)] for first in range(0, len(episodes), len(seeds))]
+
+    def _summarise(self, cast: list[list[Episode]], random: list[Episode], seed: int) -> Figures:
+        return summarise(cast, random, self.trait_scales, self.cast.quality_floor, seed)

@@ -1,0 +1,108 @@
+"""The `duplex` command. Each subcommand is a thin call of the Python API, imported late so that --help is quick."""
+
+import io
+import json
+import sys
+from contextlib import redirect_stdout
+from enum import StrEnum
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import duplex_sdk
+from duplex_sdk.errors import ConfigError, DuplexError
+
+app = typer.Typer(
+    help="Train a cast of NPCs that are all good at a game and visibly different, as one ONNX file.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+ConfigFile = Annotated[Path, typer.Argument(help="A YAML config; `duplex init` writes one.")]
+Run = Annotated[Path, typer.Argument(help="The folder that `duplex train` wrote.")]
+Overrides = Annotated[list[str] | None, typer.Option("--set", help="Change one setting, as in cast.size=4.")]
+
+
+class Target(StrEnum):
+    ONNX = "onnx"
+
+
+@app.command()
+def demo(
+    out: Annotated[Path | None, typer.Option(help="A new folder; by default duplex-demo.")] = None,
+    overrides: Overrides = None,
+) -> None:
+    """Train, export and draw four drivers in the built-in racer."""
+    from duplex_sdk.demo import run_demo
+
+    run_demo(out, overrides or ())
+
+
+@app.command()
+def init(path: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("cast.yaml")) -> None:
+    """Write a commented config to start from."""
+    if path.exists():
+        raise ConfigError(f"{path} already exists. Give another name.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(files("duplex_sdk.config").joinpath("starter.yaml").read_bytes())
+    print(f"Wrote {path}. Name your game in it, then try it with `duplex check`.")
+
+
+@app.command()
+def check(config: ConfigFile, overrides: Overrides = None) -> None:
+    """Try the config and the game before training."""
+    print(duplex_sdk.check(config, overrides=overrides or ()))
+
+
+@app.command()
+def train(
+    config: ConfigFile,
+    out: Annotated[Path, typer.Option(help="The run's folder.")],
+    overrides: Overrides = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Carry on from the folder's checkpoint.")] = False,
+) -> None:
+    """Train a cast into a folder."""
+    duplex_sdk.train(config, out, resume=resume, overrides=overrides or ())
+
+
+@app.command()
+def evaluate(
+    run: Run,
+    episodes: Annotated[int, typer.Option(help="For each character.")] = 20,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON rather than a table.")] = False,
+) -> None:
+    """Play the cast on unseen seeds and give its figures."""
+    from duplex_sdk.report.terminal import new_console, print_figures
+
+    with redirect_stdout(sys.stderr):  # whatever the game prints must not end up in the JSON
+        figures = duplex_sdk.Cast.load(run).evaluate(episodes)
+    if as_json:
+        print(json.dumps(figures.model_dump(), indent=2))
+    else:
+        print_figures(new_console(), figures)
+
+
+@app.command()
+def export(
+    run: Run,
+    out: Annotated[Path, typer.Option(help="FILE.onnx; the manifest FILE.json goes beside it.")],
+    target: Annotated[Target, typer.Option(help="What will run the model.")] = Target.ONNX,
+) -> None:
+    """Write and verify the ONNX model and its manifest."""
+    cast = duplex_sdk.Cast.load(run)
+    cast.export(out)
+    print(f"Wrote {out} ({out.stat().st_size / 1000:.0f} kB) and {out.with_suffix('.json')}.", *cast.figures.problems, sep="\n")
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a Windows code page may lack a trait's letters
+    try:
+        app()
+    except (DuplexError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_code", 1))

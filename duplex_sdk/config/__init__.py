@@ -1,0 +1,16 @@
+"""What a designer asks for: the schema, and reading it from YAML."""
+
+from duplex_sdk.config.reader import load_config, parse_config, to_yaml
+from duplex_sdk.config.schema import AlgorithmConfig, Config, EnvConfig, Plays, Reference, Trait
+
+__all__ = [
+    "AlgorithmConfig",
+    "Config",
+    "EnvConfig",
+    "Plays",
+    "Reference",
+    "Trait",
+    "load_config",
+    "parse_config",
+    "to_yaml",
+]

@@ -1,0 +1,129 @@
+"""YAML files and `--set` overrides in, a validated Config out, with errors that point at the line."""
+
+import io
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, YAMLError
+
+from duplex_sdk.config.schema import Config
+from duplex_sdk.errors import ConfigError
+
+MAX_BYTES = 1_000_000
+
+
+def load_config(path: Path, overrides: Sequence[str] = (), settings: Mapping[str, Any] | None = None) -> Config:
+    """Read a config file, then lay `key.path=value` overrides and Python settings over it."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ConfigError(f"{path} is over {MAX_BYTES:,} bytes, too large for a config. Is it the right file?")
+        source = path.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}. `duplex init` writes a new config.") from None
+    data = _parse_yaml(source, str(path)) or {}
+    if not isinstance(data, dict):
+        raise ConfigError(f"{path} should hold keys and values, starting with `env:`. `duplex init` writes an example.")
+    _anchor_files(data, path.parent)
+    try:
+        return _validate(data, overrides, settings)
+    except ValidationError as error:
+        document = YAML().load(source)
+        problems = (f"{_origin(_keys(e), path, document, overrides)}: {_describe(e)}" for e in error.errors())
+        raise ConfigError("\n".join(problems)) from None
+
+
+def parse_config(data: Mapping[str, Any], overrides: Sequence[str] = (), settings: Mapping[str, Any] | None = None) -> Config:
+    """Validate a config given in Python."""
+    try:
+        return _validate(data, overrides, settings)
+    except ValidationError as error:
+        raise ConfigError("\n".join(map(_describe, error.errors()))) from None
+
+
+def to_yaml(config: Config) -> str:
+    """The config with every default written out."""
+    text = io.StringIO()
+    YAML().dump(config.model_dump(mode="json", exclude_none=True, fallback=repr), text)
+    return text.getvalue()
+
+
+def _validate(data: Mapping[str, Any], overrides: Sequence[str], settings: Mapping[str, Any] | None) -> Config:
+    merged = reduce(_merge, [data, *map(_parse_override, overrides), settings or {}], {})
+    _anchor_files(merged, Path.cwd())
+    return Config.model_validate(merged)
+
+
+def _parse_yaml(source: bytes | str, origin: str) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(source)
+    except (YAMLError, RecursionError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{origin}, line {mark.line + 1}" if mark else origin
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        raise ConfigError(
+            f"{where}: {problem}. Save the file as UTF-8, indent with spaces, and write each `key: value` once."
+        ) from None
+
+
+def _parse_override(override: str) -> dict[str, Any]:
+    keys, equals, text = override.partition("=")
+    if not equals:
+        raise ConfigError(f"--set {override}: expected key=value, as in --set cast.size=4")
+    value = _parse_yaml(text, f"--set {override}")
+    for key in reversed(keys.strip().split(".")):
+        value = {key: value}
+    return value
+
+
+def _merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in top.items():
+        below = merged.get(key)
+        merged[key] = _merge(below, value) if isinstance(below, Mapping) and isinstance(value, Mapping) else value
+    return merged
+
+
+def _anchor_files(data: dict[str, Any], folder: Path) -> None:
+    """Make each `file.py:function` absolute, so that workers and later commands find it from anywhere."""
+
+    def anchored(section: Any, key: str) -> Any:
+        if isinstance(section, dict) and isinstance(section.get(key), str):
+            file, _, name = section[key].rpartition(":")
+            if file.endswith(".py"):
+                return section | {key: f"{(folder / file).resolve()}:{name}"}
+        return section
+
+    data["env"] = anchored(data.get("env") or {}, "id")
+    if isinstance(data.get("traits"), dict):
+        data["traits"] = {name: anchored(trait, "function") for name, trait in data["traits"].items()}
+
+
+def _keys(error: ErrorDetails) -> list[Any]:
+    return [*error["loc"], *([error["ctx"]["key"]] if error["type"] == "unknown_key" else [])]
+
+
+def _describe(error: ErrorDetails) -> str:
+    message = error["msg"].removeprefix("Value error, ")
+    if error["type"] == "model_type":
+        message = "expected keys and values, each written `key: value` with a space after the colon"
+    if not isinstance(error["input"], dict):
+        message += f" (got {error['input']!r:.80})"
+    return f"{'.'.join(map(str, _keys(error)))}: {message}"
+
+
+def _origin(keys: list[Any], path: Path, document: Any, overrides: Sequence[str]) -> str:
+    """Where the faulty key was written: an override, or the nearest line of the file."""
+    for override in reversed(overrides):
+        overridden = override.partition("=")[0].strip().split(".")
+        if all(a == str(b) for a, b in zip(overridden, keys, strict=False)):
+            return f"--set {override}"
+    line = 1
+    for key in keys:
+        if not isinstance(document, dict) or key not in (document.lc.data or {}):  # type: ignore[attr-defined]
+            break
+        line, document = document.lc.key(key)[0] + 1, document[key]  # type: ignore[attr-defined]
+    return f"{path}, line {line}"

@@ -1,0 +1,24 @@
+# Only env.id is required. Try this file with `duplex check`, then train it with `duplex train`.
+
+env:
+  # A Gymnasium id, package.module:function, or file.py:function (relative to this file).
+  id: duplex/Racer-v0
+  kwargs: {}
+
+# The numbers in which characters should differ. Without this section, the observation's numbers are used.
+traits:
+  line: {info: line}                 # a key of the info that each step returns
+  speed: {observation: 0}            # a number of the observation
+  # risk: {function: game.py:risk}   # risk(observation, action, info) returns a number
+  # Add `dial: true` to a trait to make it a slider on every character.
+
+cast:
+  size: 4
+  # No character may score under this share of the way from random play to the best character.
+  # A lower floor buys more variety.
+  quality_floor: 0.8
+
+budget:
+  minutes: 10  # or steps, or both: whichever ends first. With steps alone, a seed repeats exactly.
+
+seed: 0

@@ -1,0 +1,25 @@
+"""`duplex demo`: train four drivers in the built-in racer, export them, and draw their lines."""
+
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+from duplex_sdk.api import train
+from duplex_sdk.report.racing_lines import draw_racing_lines
+from duplex_sdk.runtime import Model
+
+CONFIG = {
+    "env": {"id": "duplex/Racer-v0"},
+    "traits": {name: {"info": name} for name in ("line", "braking", "slip", "contact")},
+    "budget": {"steps": 120_000},
+}
+
+
+def run_demo(out: Path | None = None, overrides: Sequence[str] = ()) -> Path:
+    names = (Path("duplex-demo" if number == 1 else f"duplex-demo-{number}") for number in count(1))
+    out = out or next(name for name in names if not name.exists())
+    print(f"Training drivers into {out}. This takes two or three minutes.", flush=True)
+    model = train(CONFIG, out, overrides=overrides).export(out / "racer.onnx")
+    draw_racing_lines(Model.load(model), out / "racer.png")
+    print(f"\nTheir racing lines: {out / 'racer.png'}\nThe model:          {model}")
+    return out

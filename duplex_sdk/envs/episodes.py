@@ -1,0 +1,36 @@
+"""Adding up each agent's episode as its rows arrive."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from duplex_sdk.envs.world import FIRST, RUNNING, TERMINATED, Rows
+from duplex_sdk.spaces import Layout
+
+
+class Episode(NamedTuple):
+    seat: int
+    score: float  # the return
+    length: int
+    traits: np.ndarray  # means over the episode
+    context: np.ndarray
+    terminated: bool
+
+
+class Tally:
+    def __init__(self, layout: Layout, seats: int) -> None:
+        self.sums = np.zeros((seats, 2 + len(layout.traits)))  # length, reward, traits
+
+    def add(self, rows: Rows) -> list[Episode]:
+        """Count the rows in, and return the episodes that they end."""
+        status = rows.status
+        stepped = status != FIRST
+        self.sums[rows.seat[stepped]] += np.column_stack([stepped, rows["reward"], rows["traits"]])[stepped]
+        episodes = []
+        for i in np.flatnonzero(status > RUNNING):
+            seat = int(rows.seat[i])
+            (length, score), traits = self.sums[seat, :2], self.sums[seat, 2:]
+            ending = bool(status[i] == TERMINATED)
+            episodes.append(Episode(seat, score, int(length), traits / length, rows["context"][i], ending))
+        self.sums[rows.seat[~stepped]] = 0
+        return episodes

@@ -1,0 +1,73 @@
+"""Turning the names in a config into the user's functions and environments."""
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable
+from functools import cache, reduce
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import gymnasium as gym
+
+import duplex_sdk.games  # noqa: F401  (registers the built-in games)
+from duplex_sdk.config import EnvConfig, Reference
+from duplex_sdk.errors import ConfigError
+
+
+def is_gymnasium_id(reference: Reference) -> bool:
+    if callable(reference):
+        return False
+    module, colon, name = reference.rpartition(":")
+    return not module.endswith(".py") and not (colon and "-" not in name and "/" not in name)
+
+
+def find_function(reference: Reference) -> Callable[..., Any]:
+    if callable(reference):
+        return reference
+    source, colon, name = reference.rpartition(":")
+    if not colon:
+        raise ConfigError(f"Cannot find {reference}. Write package.module:function or file.py:function.")
+    try:
+        module = _import_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
+    except ModuleNotFoundError as error:
+        raise ConfigError(f"Cannot import {reference}: {error}. Install it, or use file.py:function.") from None
+    try:
+        return reduce(getattr, name.split("."), module)  # type: ignore[return-value]
+    except AttributeError:
+        raise ConfigError(
+            f"{source} has no {name}. Check the spelling. If the run was trained on a Python object, "
+            "hand it over again: Cast.load(run, env=..., traits=...)."
+        ) from None
+
+
+def make_env(config: EnvConfig) -> gym.Env:
+    if isinstance(config.id, str) and is_gymnasium_id(config.id):
+        try:
+            return gym.make(config.id, disable_env_checker=True, **config.kwargs)
+        except gym.error.DependencyNotInstalled as error:
+            raise ConfigError(f"{config.id} needs another package: {error}") from None
+        except (gym.error.Error, ModuleNotFoundError) as error:
+            raise ConfigError(f"env.id: {error} For your own game, write file.py:function.") from None
+        except TypeError as error:
+            raise ConfigError(f"env.kwargs: {error}") from None
+    env = find_function(config.id)(**config.kwargs)
+    if not isinstance(env, gym.Env):
+        raise ConfigError(f"env.id returned a {type(env).__name__}. It should return one gymnasium.Env.")
+    return env
+
+
+@cache
+def _import_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise ConfigError(f"There is no file {path}. Paths in a config are relative to the config's folder.")
+    # A name of its own, so that two files called game.py, or one called random.py, shadow nothing.
+    name = f"duplex_user_file_{_import_file.cache_info().misses}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    assert spec.loader is not None
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    sys.path.append(str(path.parent))  # for the file's own imports of its neighbours
+    spec.loader.exec_module(module)
+    return module

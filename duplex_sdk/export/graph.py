@@ -1,0 +1,106 @@
+"""The policy as an ONNX graph whose inputs and outputs are named after the game's spaces."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple, get_args
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+from torch import Tensor, nn
+
+from duplex_sdk.config import Plays
+from duplex_sdk.policy import Policy
+from duplex_sdk.runtime import open_session
+
+OPSET = 15  # the newest that Unity documents
+
+
+class Port(NamedTuple):
+    """One input or output. The shape leaves out the batch dimension."""
+
+    name: str
+    path: tuple[str | int, ...]
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+
+
+class Graph:
+    def __init__(self, policy: Policy) -> None:
+        self.policy, self.layout = policy, policy.layout
+        layout = policy.layout
+        self.inputs = [Port(field.name, ("observation", *field.path), field.shape) for field in layout.observations]
+        sizes = {
+            "personality": policy.style_size + 1,
+            "context": layout.context_size,
+            "action_mask": sum(layout.branches) * layout.masked,
+        }
+        self.inputs += [Port(name, (name,), (size,)) for name, size in sizes.items() if size]
+        self.outputs = [
+            Port(f.name.replace("action", plays, 1), (plays, *f.path), f.shape, "int64" if f.whole else "float32")
+            for plays in get_args(Plays)
+            for f in layout.actions
+        ]
+        self.model = self._trace()
+
+    @cached_property
+    def session(self) -> onnxruntime.InferenceSession:
+        return open_session(self.model)
+
+    def feed(self, senses: np.ndarray, personality: np.ndarray, mask: np.ndarray) -> dict[str, np.ndarray]:
+        """Flat rows as the graph's named inputs."""
+        fields = self.layout.observations
+        *parts, context = np.split(senses, np.cumsum([field.size for field in fields]), 1)
+        arrays = {field.name: part for field, part in zip(fields, parts, strict=True)}
+        arrays |= {"personality": personality, "context": context, "action_mask": mask}
+        return {port.name: arrays[port.name].astype(np.float32).reshape(-1, *port.shape) for port in self.inputs}
+
+    def act(self, senses: np.ndarray, personality: np.ndarray, mask: np.ndarray, plays: Plays) -> np.ndarray:
+        """Flat actions from onnxruntime."""
+        names = [field.name.replace("action", plays, 1) for field in self.layout.action_columns]
+        outputs = self.session.run(names, self.feed(senses, personality, mask))
+        return np.concatenate([output.reshape(len(senses), -1) for output in outputs], 1)
+
+    def _trace(self) -> bytes:
+        file = io.BytesIO()
+        # The newer exporter starts at opset 18, so this is the TorchScript one, which warns that it is old.
+        with warnings.catch_warnings(action="ignore"), torch.random.fork_rng([]):
+            torch.onnx.export(
+                _Ported(self.policy, self.inputs),
+                tuple(torch.zeros(2, *port.shape) for port in self.inputs),
+                file,  # type: ignore[arg-type]
+                dynamo=False,
+                opset_version=OPSET,
+                input_names=[port.name for port in self.inputs],
+                output_names=[port.name for port in self.outputs],
+                dynamic_axes={port.name: {0: "N"} for port in self.inputs + self.outputs},
+            )
+        model = onnx.load_from_string(file.getvalue())
+        # The exporter cannot always work out the outputs' shapes, and engines allocate by them.
+        for output, port in zip(model.graph.output, self.outputs, strict=True):
+            kind = output.type.tensor_type.elem_type
+            output.CopyFrom(onnx.helper.make_tensor_value_info(port.name, kind, ["N", *port.shape]))
+        return model.SerializeToString()
+
+
+class _Ported(nn.Module):
+    def __init__(self, policy: Policy, inputs: Sequence[Port]) -> None:
+        super().__init__()
+        self.policy, self.ports = policy, inputs
+
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
+        layout = self.policy.layout
+        flat = {
+            port.name: tensor if len(port.shape) == 1 else tensor.reshape(-1, int(np.prod(port.shape)))
+            for port, tensor in zip(self.ports, tensors, strict=True)
+        }
+        personality, mask = flat.pop("personality"), flat.pop("action_mask", torch.ones(1, sum(layout.branches)))
+        outputs = []
+        for actions in self.policy(torch.cat(list(flat.values()), 1), personality, mask):
+            for field in layout.actions:
+                part = actions[:, layout.action_columns[field]].reshape(-1, *field.shape)
+                outputs.append(part.long() if field.whole else part)
+        return tuple(outputs)

@@ -1,0 +1,45 @@
+"""The JSON file beside a model, which tells an engine how to use it. docs/export.md gives the format."""
+
+from typing import Any
+
+from duplex_sdk.analysis.figures import Figures
+from duplex_sdk.config import Config
+from duplex_sdk.export.graph import OPSET, Graph
+from duplex_sdk.export.verify import probes, tolerances
+from duplex_sdk.runtime import FORMAT
+
+REFERENCES = 3
+
+
+def build_manifest(graph: Graph, config: Config, figures: Figures) -> dict[str, Any]:
+    policy = graph.policy
+    return {
+        "format": FORMAT,
+        "opset": OPSET,
+        "plays": config.cast.plays,
+        "characters": [
+            character.model_dump() | {"personality": personality.tolist()}
+            for character, personality in zip(figures.characters, policy.personalities(), strict=True)
+        ],
+        "dials": [{"name": name, "index": policy.characters + i} for i, name in enumerate(config.dials)],
+        "handicap_index": policy.style_size,
+        "figures": figures.model_dump(exclude={"characters"}),
+        "inputs": [_describe(port._asdict()) for port in graph.inputs],
+        "outputs": [_describe(port._asdict()) for port in graph.outputs],
+        "tolerance": float(tolerances(policy).max()),
+        "references": _references(graph),
+    }
+
+
+def _describe(port: dict[str, Any]) -> dict[str, Any]:
+    return port | {"path": list(port["path"]), "shape": list(port["shape"])}
+
+
+def _references(graph: Graph) -> list[dict[str, Any]]:
+    feed = graph.feed(*probes(graph.policy, REFERENCES))
+    names = [port.name for port in graph.outputs if port.path[0] == "action"]
+    sides = {"inputs": feed, "outputs": dict(zip(names, graph.session.run(names, feed), strict=True))}
+    return [
+        {side: {name: array[i : i + 1].tolist() for name, array in arrays.items()} for side, arrays in sides.items()}
+        for i in range(REFERENCES)
+    ]

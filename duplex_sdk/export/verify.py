@@ -1,0 +1,81 @@
+"""The checks that every graph passes before it is played or written."""
+
+import numpy as np
+import onnx
+import torch
+
+from duplex_sdk.errors import DuplexError
+from duplex_sdk.export.graph import OPSET, Graph
+from duplex_sdk.policy import Policy
+from duplex_sdk.runtime import TOLERANCE
+
+# What both Unity Sentis 2.1 and Inference Engine 2.4 import.
+OPERATORS = frozenset(
+    """Abs Add And ArgMax Cast Clip Concat Constant ConstantOfShape Conv Div Elu Equal Erf Exp Expand Flatten Gather
+    GatherElements Gemm Greater Identity LeakyRelu Less Log LogSoftmax LSTM MatMul Max MaxPool Min Mul Multinomial Neg
+    Not OneHot Or Pow RandomNormalLike RandomUniformLike Reciprocal ReduceL2 ReduceMax ReduceMean ReduceSum Relu Reshape
+    Shape Sigmoid Slice Softmax Softplus Split Sqrt Squeeze Sub Sum Tanh Tile Transpose Unsqueeze Where""".split()  # noqa: SIM905
+)
+
+
+def verified_graph(policy: Policy) -> Graph:
+    graph = Graph(policy)
+    verify(graph, policy)
+    return graph
+
+
+def verify(graph: Graph, policy: Policy) -> None:
+    """Raise unless the graph is portable and acts as the torch policy does."""
+    model = onnx.load_from_string(graph.model)
+    onnx.checker.check_model(model, full_check=True)
+    if (opsets := [entry.version for entry in model.opset_import]) != [OPSET]:
+        raise _failure(f"it has opset {opsets}, not {OPSET}")
+    if foreign := {node.op_type for node in model.graph.node} - OPERATORS:
+        raise _failure(f"it uses {', '.join(sorted(foreign))}, which Unity cannot import")
+
+    low, high, sticks = policy.decoder.low.numpy(), policy.decoder.high.numpy(), policy.layout.sticks
+    for count in (1, 7, 64):
+        inputs = probes(policy, count)
+        with torch.no_grad(), torch.random.fork_rng([]):
+            expected = policy(*map(torch.from_numpy, inputs))[0].numpy()
+        error = np.abs(graph.act(*inputs, "action") - expected)
+        if not (error <= tolerances(policy)).all():
+            raise _failure(f"its action differs from the trained policy's by {error.max():.2g}")
+        sampled, mask = graph.act(*inputs, "sampled_action"), inputs[2]
+        if not ((low <= sampled) & (sampled <= high)).all():
+            raise _failure("its sampled action is out of bounds")
+        picks = (sampled - low)[:, sticks:] + np.cumsum([0, *policy.layout.branches])[:-1]
+        if not np.take_along_axis(mask, picks.astype(int), 1).all():
+            raise _failure("its sampled action ignores the mask")
+
+
+def tolerances(policy: Policy) -> np.ndarray:
+    """How far each number of a flat action may stray: more for wide sticks, which float32 resolves less finely."""
+    reach = torch.maximum(policy.decoder.low.abs(), policy.decoder.high.abs()).numpy()
+    return TOLERANCE * np.where(np.arange(len(reach)) < policy.layout.sticks, np.maximum(reach / 10, 1), 1)
+
+
+def probes(policy: Policy, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Senses like those of training, personalities of every kind, and legal masks."""
+    random, layout = np.random.default_rng(count), policy.layout
+    senses = random.normal(policy.encoder.mean, policy.encoder.scale, (count, len(policy.encoder.mean)))
+    start = 0
+    for field in layout.observations:
+        if field.whole:
+            senses[:, start : start + field.size] = random.integers(field.low, field.high, (count, field.size), endpoint=True)
+        start += field.size
+    weights = random.dirichlet(np.full(policy.characters, 0.3), count)
+    dials = random.uniform(-1, 1, (count, policy.style_size - policy.characters))
+    masks = [np.empty((count, 0))]
+    for size in layout.branches:
+        draws = random.random((count, size))
+        masks.append((draws > 0.4 * layout.masked) | (draws == draws.max(1, keepdims=True)))
+    personality = np.column_stack([weights, dials, random.uniform(0, 0.5, count)])
+    return senses.astype(np.float32), personality.astype(np.float32), np.hstack(masks).astype(np.float32)
+
+
+def _failure(reason: str) -> DuplexError:
+    return DuplexError(
+        f"The ONNX model failed its check: {reason}. Nothing was written. "
+        f"Please report this, with your version of torch ({torch.__version__})."
+    )

@@ -1,0 +1,1 @@
+"""Showing a cast to people."""

@@ -1,0 +1,40 @@
+"""A cast's figures as a table."""
+
+import numpy as np
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from duplex_sdk.analysis.figures import Figures
+
+MOST_TRAITS = 4  # more would not fit in 80 columns
+
+
+def new_console(quiet: bool = False, stderr: bool = False) -> Console:
+    """A console that prints users' names and paths as they are, never as markup."""
+    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True, quiet=quiet, stderr=stderr)
+
+
+def print_figures(console: Console, figures: Figures) -> None:
+    names = list(figures.characters[0].traits)
+    ranges = np.ptp([list(character.traits.values()) for character in figures.characters], axis=0)
+    shown = [names[i] for i in sorted(np.argsort(-ranges)[:MOST_TRAITS])]
+    table = Table("character", "return", "quality", *shown, box=box.SIMPLE_HEAD, collapse_padding=True)
+    for column in table.columns[1:]:
+        column.justify, column.overflow = "right", "fold"
+    for character in figures.characters:
+        traits = (f"{character.traits[name]:.3g}" for name in shown)
+        table.add_row(character.name, f"{character.mean_return:.5g}", f"{character.quality:.2f}", *traits)
+    console.print(table)
+    if len(shown) < len(names):
+        console.print(f"These {len(shown)} of {len(names)} traits differ most; `duplex evaluate --json` gives all.")
+    console.print(
+        f"Spread {figures.spread:.3g}, closest pair {figures.closest_pair:.3g}, scatter {figures.scatter:.3g}. "
+        f"Random play returns {figures.random_return:.5g}. {figures.episodes} episodes each."
+    )
+    print_problems(console, figures.problems)
+
+
+def print_problems(console: Console, problems: list[str]) -> None:
+    for problem in problems:
+        console.print(problem, style="yellow")

@@ -1,0 +1,139 @@
+"""A run on disk. docs/runs.md describes the files."""
+
+import json
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from duplex_sdk.algorithms.replay import Replay
+from duplex_sdk.algorithms.state import State
+from duplex_sdk.analysis.figures import Figures
+from duplex_sdk.config import Config, load_config, to_yaml
+from duplex_sdk.errors import ConfigError, DuplexError
+from duplex_sdk.files import write_atomically
+from duplex_sdk.spaces import Layout
+
+FORMAT = 1
+LIBRARIES = ("duplex-sdk", "torch", "numpy", "gymnasium", "onnx", "onnxruntime")
+
+
+class Outcome(BaseModel):
+    """What is known of a finished cast, besides its weights."""
+
+    steps: int
+    seconds: float
+    trait_scales: dict[str, float]
+    figures: Figures
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.description, self.config = path / "run.json", path / "config.yaml"
+        self.checkpoint, self.cast = path / "checkpoint.safetensors", path / "cast.safetensors"
+        self.replay, self.events, self.lock = path / "replay", path / "events", path / ".lock"
+        self.saved_rows = 0
+
+    @contextmanager
+    def claimed(self, resume: bool) -> Iterator[None]:
+        """Hold the folder for one trainer, refusing any that holds something to lose."""
+        if self.description.exists():
+            if not resume:
+                raise ConfigError(f"{self.path} already holds a run. Add --resume, or choose another --out.")
+        elif self.path.is_file() or {*self.path.glob("*")} - {self.lock, *self.path.glob("*.part")}:
+            raise ConfigError(f"{self.path} holds files that are not a run. Choose a new or empty folder for --out.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.lock).acquire(blocking=False)
+        except Timeout:
+            raise ConfigError(f"Another trainer is using {self.path}. Stop it, or choose another --out.") from None
+        with lock:
+            yield
+
+    def describe(self, config: Config, layout: Layout) -> None:
+        versions = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
+        description = json.dumps({"format": FORMAT, "versions": versions, "layout": layout.model_dump()})
+        write_atomically({self.description: description.encode(), self.config: to_yaml(config).encode()})
+
+    def read_layout(self) -> Layout:
+        if not self.description.is_file():
+            raise ConfigError(f"{self.path} is not a run: it has no run.json. Give the --out folder of `duplex train`.")
+        with _reading(self.description):
+            description = json.loads(self.description.read_bytes())
+            if description["format"] > FORMAT:
+                raise DuplexError(f"{self.path} has format {description['format']}. Upgrade duplex-sdk to open it.")
+            return Layout.model_validate(description["layout"])
+
+    def read_config(self) -> Config:
+        return load_config(self.config)
+
+    def save_cast(self, weights: State, outcome: Outcome) -> None:
+        write_atomically({self.cast: _pack(weights, {"outcome": outcome.model_dump_json()})})
+
+    def load_cast(self) -> tuple[State, Outcome]:
+        if not self.cast.exists():
+            raise DuplexError(f"{self.path} has not finished training. Finish it with `duplex train --resume`.")
+        with _reading(self.cast):
+            weights, metadata = _unpack(self.cast)
+            return weights, Outcome.model_validate_json(metadata["outcome"])
+
+    def save_checkpoint(self, state: State, replay: Replay) -> None:
+        """Append replay's new rows, then replace the checkpoint, then drop the rows that it no longer needs."""
+        first, files = max(self.saved_rows, replay.oldest), {}
+        if first < replay.count:
+            table, previous = replay.since(first)
+            files[self.replay / f"{first:012}-{replay.count:012}.safetensors"] = _pack({"table": table, "previous": previous})
+        write_atomically(files | {self.checkpoint: _pack(state)})
+        self.saved_rows = int(replay.count)
+        for _, end, chunk in self._chunks():
+            if end <= replay.oldest:
+                chunk.unlink()
+
+    def load_checkpoint(self) -> State:
+        with _reading(self.checkpoint):
+            return _unpack(self.checkpoint)[0]
+
+    def load_replay(self, replay: Replay, count: int) -> None:
+        """Refill an empty replay up to the checkpoint's `count` rows."""
+        replay.count[...] = max(0, count - replay.capacity)
+        for first, end, chunk in self._chunks():
+            if end > count:  # written just before a crash, and about to be played again
+                chunk.unlink()
+            elif first <= replay.count < end:
+                with _reading(chunk):
+                    rows, skip = _unpack(chunk)[0], int(replay.count) - first
+                    replay.append(rows["table"][skip:], rows["previous"][skip:], oldest=count - replay.capacity)
+        if replay.count != count:
+            raise DuplexError(f"{self.replay} lacks rows from {replay.count} on. Restore it, or start a new run.")
+        self.saved_rows = count
+
+    def _chunks(self) -> list[tuple[int, int, Path]]:
+        chunks = sorted(self.replay.glob("[0-9]*-*[0-9].safetensors"))
+        return [(int(chunk.stem[:12]), int(chunk.stem[13:]), chunk) for chunk in chunks]
+
+
+def _pack(arrays: State, metadata: dict[str, str] | None = None) -> bytes:
+    # safetensors writes an array's memory as it lies, so a strided view has to be copied first.
+    return save({name: np.asarray(array, order="C") for name, array in arrays.items()}, metadata)
+
+
+def _unpack(path: Path) -> tuple[State, dict[str, str]]:
+    with safe_open(path, "numpy") as file:
+        return {name: file.get_tensor(name) for name in file.keys()}, file.metadata()  # noqa: SIM118
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (SafetensorError, ValueError, KeyError, TypeError) as error:
+        reason = str(error).partition("\n")[0]
+        raise DuplexError(f"{path} is damaged or half-written ({reason}). Restore it from a copy.") from None

@@ -1,0 +1,76 @@
+"""Showing training as it happens: a live table, and TensorBoard events."""
+
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+from rich import box
+from rich.console import Console, Group
+from rich.live import Live
+from rich.table import Table
+from tensorboardX import SummaryWriter
+
+from duplex_sdk.algorithms.duplex import equations
+from duplex_sdk.algorithms.duplex.learner import Learner
+from duplex_sdk.analysis.figures import character_name, nearest_distances, qualities
+
+REFRESH_SECONDS = 1.0
+
+
+class Monitor:
+    def __init__(self, learner: Learner, events: Path, console: Console) -> None:
+        self.learner, self.console = learner, console
+        self.writer = SummaryWriter(str(events))
+        self.live = Live(console=console, auto_refresh=False, transient=True)
+        self.first: tuple[float, float] | None = None  # progress and seconds when this process took over
+        self.shown_seconds, self.shown_tenth = -np.inf, 0
+
+    def tick(self, progress: float, seconds: float) -> None:
+        self.first = self.first or (progress, seconds)
+        if seconds - self.shown_seconds < REFRESH_SECONDS and progress < 1:
+            return
+        self.shown_seconds, steps = seconds, int(self.learner.steps)
+        characters, cast = self._measure()
+        cast["steps_per_second"] = steps / seconds
+        for name, value in cast.items():
+            self.writer.add_scalar(f"cast/{name}", value, steps)
+        for name, value in self.learner.metrics().items():
+            self.writer.add_scalar(f"learner/{name}", value, steps)
+        table = Table("character", "return", "quality", "freedom (lambda)", box=box.SIMPLE_HEAD)
+        for i, (score, quality, freedom) in enumerate(zip(*characters.values(), strict=True)):
+            if np.isnan(score):
+                table.add_row(character_name(i), "-", "-", "-")
+                continue
+            table.add_row(character_name(i), f"{score:.5g}", f"{quality:.2f}", f"{freedom:.2f}")
+            for name, values in characters.items():
+                self.writer.add_scalar(f"{name}/{character_name(i)}", values[i], steps)
+
+        gone = progress - self.first[0]
+        left = timedelta(seconds=round((seconds - self.first[1]) * max(1 - progress, 0) / gone)) if gone else "?"
+        status = (
+            f"{min(progress, 1):.0%}, {steps:,} steps, {cast['steps_per_second']:,.0f} steps/s, "
+            f"spread {cast['spread']:.3g}, {left} left"
+        )
+        if self.console.is_terminal:
+            self.live.start()
+            self.live.update(Group(table, status), refresh=True)
+        elif int(10 * progress) > self.shown_tenth:  # a log file gets ten tables rather than hundreds
+            self.shown_tenth = int(10 * progress)
+            self.console.print(table, status)
+
+    def close(self) -> None:
+        self.live.stop()
+        self.writer.close()
+
+    def _measure(self) -> tuple[dict[str, np.ndarray], dict[str, float]]:
+        """The coach's running estimates, averaged over contexts."""
+        coach = self.learner.coach
+        scores, traits = coach.cast.scores.mean(0), coach.cast.traits.mean(0)
+        tried, random_return = coach.cast.evidence.any(0), coach.random.scores.mean()
+        characters = {
+            "return": np.where(tried, scores, np.nan),
+            "quality": qualities(np.where(tried, scores, random_return), random_return),
+            "freedom": coach.freedom.mean(0),
+        }
+        traits = traits[tried] if tried.any() else traits
+        return characters, {"spread": nearest_distances(traits).mean(), "diversity": float(equations.diversity(traits))}

@@ -1,0 +1,72 @@
+"""One run from start to finish: the folder, the game, the loop, and the evaluation that confirms the cast."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import torch
+from rich.console import Console
+
+from duplex_sdk.algorithms.duplex.learner import Learner
+from duplex_sdk.algorithms.engine import choose_engine
+from duplex_sdk.analysis.evaluation import Evaluator
+from duplex_sdk.config import Config
+from duplex_sdk.envs.gymnasium_world import GymnasiumWorld
+from duplex_sdk.errors import ConfigError
+from duplex_sdk.policy import Policy
+from duplex_sdk.training.folder import Outcome, RunFolder
+from duplex_sdk.training.loop import run_loop
+from duplex_sdk.training.monitor import Monitor
+
+
+def train_run(config: Config, folder: RunFolder, resume: bool, console: Console) -> None:
+    with folder.claimed(resume):
+        if folder.config.exists():
+            _require_same_run(config, folder.read_config())
+        if folder.cast.exists():
+            outcome = folder.load_cast()[1]
+            if config.budget.spent(outcome.steps, outcome.seconds) >= 1:
+                console.print(f"{folder.path} is already finished. Raise the budget to train it further.")
+                return
+        with closing(GymnasiumWorld(config)) as world, _own_torch_settings(config.seed):
+            if folder.description.exists() and folder.read_layout() != world.layout:
+                raise ConfigError(f"The game's spaces have changed since {folder.path} began. Start a new run.")
+            policy = Policy(world.layout, config)
+            learner = Learner(config, policy, world.seats, choose_engine(config))
+            folder.describe(config, world.layout)
+            if learner.engine.native:
+                console.print("Compiling for this game: about half a minute the first time, and no time after that.")
+            learner.warm_up()
+            with closing(Monitor(learner, folder.events, console)) as monitor:
+                seconds = run_loop(config, world, learner, folder, monitor)
+
+            console.print("Confirming the cast on unseen episodes.")
+            scales = dict(zip(world.layout.traits, learner.gains.scale()[1:], strict=True))
+            figures = Evaluator(world, policy.cpu(), config, scales).confirm()
+            weights = {name: tensor.numpy() for name, tensor in policy.state_dict().items()}
+            folder.save_cast(weights, Outcome(steps=int(learner.steps), seconds=seconds, trait_scales=scales, figures=figures))
+
+
+def _require_same_run(new: Config, old: Config) -> None:
+    """Only how long and on what a run trains may change when it resumes."""
+    free: dict = {"budget": True, "device": True, "compile": True, "precision": True, "env": {"workers"}}
+    before, now = (config.model_dump(mode="json", exclude=free, fallback=repr) for config in (old, new))
+    if changed := [section for section in now if now[section] != before[section]]:
+        raise ConfigError(
+            f"Cannot resume with changes to {' and '.join(changed)}. "
+            "Resume with the run's own config.yaml and at most a new budget, or start a new run."
+        )
+
+
+@contextmanager
+def _own_torch_settings(seed: int) -> Iterator[None]:
+    """Seed torch and tune it for small networks, leaving the caller's settings as they were."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # products this small lose more to threads than they gain, and workers need the cores
+    torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
+    try:
+        with torch.random.fork_rng([]):
+            torch.manual_seed(seed)
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)

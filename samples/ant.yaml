@@ -1,0 +1,16 @@
+# Six ways to run on four legs. Needs the mujoco extra.
+env:
+  id: Ant-v5
+  kwargs: {include_cfrc_ext_in_observation: false}
+traits:
+  height: {observation: 0}
+  hip_1: {observation: 5}
+  ankle_1: {observation: 6}
+  hip_2: {observation: 7}
+  ankle_2: {observation: 8}
+  hip_3: {observation: 9}
+  ankle_3: {observation: 10}
+  hip_4: {observation: 11}
+  ankle_4: {observation: 12}
+cast: {size: 6, quality_floor: 0.8}
+budget: {steps: 1_500_000}
