@@ -24,11 +24,12 @@ def diversity(means: np.ndarray) -> np.ndarray:
 
 
 def diversity_value(successors: Tensor, entropy: Tensor, push: Tensor) -> Tensor:
-    """Equation 2, summed over time: r_d = φ · w gives Q_d = (ψ + H) · w. [B, K], [B], [B, K] → [B]
+    """Equation 2, summed over time: r_d = φ · w gives Q_d = ψ · w + H ‖w‖. [B, K], [B], [B, K] → [B]
 
     H is the entropy term of equation 5, which is the same in every component and so is learned once.
+    As written it would weigh Σw; but where that is under −1 entropy is punished, and the temperature runs away.
     """
-    return ((successors + entropy[:, None]) * push).sum(1)
+    return (successors * push).sum(1) + entropy * push.square().sum(1).sqrt()
 
 
 def intrinsic_scale(game_value: np.ndarray, diversity_value: np.ndarray, floor: float, least: float) -> np.ndarray:

@@ -10,7 +10,7 @@ from duplex_sdk.knobs import K
 from duplex_sdk.spaces import Layout
 
 MEMORY = K("memory", 0.03)  # as a share of the run
-LEAST_EPISODES = K("least", 2.0)  # remembered however long ago they were
+LEAST_EPISODES = K("least", 1.5)  # remembered however long ago they were
 
 
 class Ledger:

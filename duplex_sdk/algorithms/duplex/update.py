@@ -20,7 +20,7 @@ from duplex_sdk.spaces import lay_out
 Tensors = dict[str, Tensor]
 
 RELABEL_SHARE = K("relabel", 0.5)
-TARGET_RATE = K("tau", 0.02)
+TARGET_RATE = K("tau", 0.04)
 FIRST_TEMPERATURE = K("alpha", 0.02)
 STICK_ENTROPY = K("ent", -0.5)  # per stick
 BUTTON_ENTROPY = 0.3  # of the most that the allowed choices can have

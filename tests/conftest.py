@@ -1,0 +1,24 @@
+import pytest
+import torch
+
+import duplex_sdk
+from duplex_sdk.config import parse_config
+
+torch.set_num_threads(1)
+
+# Small enough to learn a tiny game in seconds.
+SMALL = ["algorithm.width=32", "algorithm.batch_size=64", "algorithm.warmup_steps=200", "algorithm.replay_size=20000"]
+
+
+def small_config(env, *overrides, **settings):
+    return parse_config({"env": {"id": env}}, [*SMALL, *overrides], settings)
+
+
+def train_small(env, out, *overrides, steps=400, **settings):
+    overrides = [*SMALL, f"budget.steps={steps}", *overrides]
+    return duplex_sdk.train({"env": {"id": env}}, out, overrides=overrides, **{"quiet": True} | settings)
+
+
+@pytest.fixture
+def run(tmp_path):
+    return tmp_path / "run"

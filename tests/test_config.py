@@ -1,0 +1,97 @@
+from pathlib import Path
+
+import pytest
+
+from duplex_sdk import ConfigError
+from duplex_sdk.config import load_config, to_yaml
+
+HEAD = "env:\n  id: CartPole-v1\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, *overrides, encoding="utf-8"):
+        (tmp_path / "cast.yaml").write_bytes(text.encode(encoding))
+        return load_config(tmp_path / "cast.yaml", overrides)
+
+    return load
+
+
+def test_only_the_environment_is_required(load):
+    config = load(HEAD)
+    assert (config.budget.minutes, config.budget.steps, config.cast.quality_floor) == (10, None, 0.8)
+
+
+def test_steps_alone_set_no_time_limit_and_with_minutes_the_nearer_ends_it(load):
+    assert load(HEAD + "budget: {steps: 100}").budget.spent(50, 1e9) == 0.5
+    both = load(HEAD + "budget: {steps: 100, minutes: 1}").budget
+    assert (both.spent(50, 45), both.spent(90, 45)) == (0.75, 0.9)
+
+
+@pytest.mark.parametrize("steps", ["1e6", "1_000_000", "1000000"])
+def test_numbers_as_people_write_them(load, steps):
+    config = load(HEAD + f"budget: {{steps: {steps}}}\nalgorithm: {{learning_rate: 3e-4}}")
+    assert (config.budget.steps, config.algorithm.learning_rate) == (10**6, 0.0003)
+    assert load(HEAD, f"budget.steps={steps}", "algorithm.learning_rate=3e-4") == config
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("steps", "1.5", "integer"),
+        ("steps", "true", "number"),
+        ("minutes", ".nan", "finite"),
+        ("minutes", "0", "greater than 0"),
+        ("stpes", "5", "Did you mean steps"),
+    ],
+)
+def test_bad_values_are_refused_by_key_and_line(load, key, value, message):
+    with pytest.raises(ConfigError, match=rf"cast\.yaml, line 5: budget\.{key}: .*{message}"):
+        load(HEAD + f"\nbudget:\n  {key}: {value}\n")
+    with pytest.raises(ConfigError, match=rf"--set budget\.{key}={value}: .*{message}"):
+        load(HEAD, f"budget.{key}={value}")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", r"env\.id: Field required"),
+        ("- a", "keys and values"),
+        (HEAD + "seed: 1\nseed: 2", "line 4.*duplicate key"),
+        (HEAD + "cast:\n\tsize: 2", "line 4.*indent with spaces"),
+        (HEAD + "cast:\n  size:2", "line 3.*space after the colon"),
+        (HEAD + "cast: {size: 1000}", "64"),
+        (HEAD + "traits: {x: {observation: 0, info: x}}", "exactly one"),
+        (HEAD + "seed: !!python/object/apply:os.getpid []", "line 3"),
+        ("a: " + "[" * 5000, "cast.yaml"),
+        ("#" * 1_000_001, "too large"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_bad_files_name_the_cause(load, text, message):
+    with pytest.raises(ConfigError, match=message):
+        load(text)
+
+
+def test_empty_sections_take_their_defaults(load):
+    assert load(HEAD + "  kwargs:\ntraits:\ncast:\nbudget:\n") == load(HEAD)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_names_stay_as_typed_however_the_file_is_saved(load, encoding):
+    text = HEAD + "traits:\n  no: {observation: 0}\n  速さ: {info: on}\n  7: {observation: 1}\n"
+    config = load(text.replace("\n", "\r\n"), encoding=encoding)
+    assert list(config.traits) == ["no", "速さ", "7"]
+    assert config.traits["速さ"].info == "on"
+    assert load(to_yaml(config)) == config
+
+
+def test_files_are_found_beside_the_config(load, tmp_path):
+    assert load("env: {id: my game/game.py:make}").env.id == f"{tmp_path / 'my game' / 'game.py'}:make"
+
+
+def test_the_manual_lists_every_setting(load):
+    manual, config = (Path(__file__).parents[1] / "docs/config.md").read_text("utf-8"), load(HEAD).model_dump()
+    keys = [f"{name}.{key}" for name, section in config.items() if isinstance(section, dict) for key in section]
+    keys += [name for name, value in config.items() if not isinstance(value, dict)]
+    assert [key for key in keys if f"`{key}`" not in manual] == []

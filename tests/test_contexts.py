@@ -1,0 +1,74 @@
+"""The learner on a World that no Gymnasium game can be: agents report at different times, each in its own context."""
+
+import numpy as np
+import pytest
+import torch
+from conftest import small_config
+from games import box
+
+from duplex_sdk.algorithms.duplex.learner import Learner
+from duplex_sdk.algorithms.engine import choose_engine
+from duplex_sdk.analysis.rollouts import play_at_random
+from duplex_sdk.contexts import nearness
+from duplex_sdk.envs.world import FIRST, TERMINATED, Rows
+from duplex_sdk.export.verify import verified_graph
+from duplex_sdk.policy import Policy
+from duplex_sdk.spaces import Layout, action_fields, observation_fields
+
+
+class Ranges:
+    """One shot per episode. In context 0 the target is at -0.5 and pays 1; in context 10 it is at 0.5 and pays 0.3."""
+
+    seats, time_limit = 16, 1
+    layout = Layout(
+        observations=observation_fields(box(0, 1)),
+        actions=action_fields(box(-1, 1)),
+        traits=("aim",),
+        contexts=((0.0,), (10.0,)),
+    )
+
+    def start(self, seeds, restart):
+        self.random, self.restart, self.shots = np.random.default_rng(0), restart, {}
+        return self.report([], list(range(len(seeds))))
+
+    def send(self, actions):
+        self.shots |= dict(zip(self.deciding, actions[:, 0], strict=True))
+
+    def receive(self):
+        landed = [seat for seat in self.random.permutation(list(self.shots)) if self.random.random() < 0.6]
+        return self.report(landed, landed if self.restart else [])
+
+    def report(self, finished, starting):
+        table = []
+        for seat in finished:
+            far, aim = seat % 2, self.shots.pop(seat)
+            table.append([TERMINATED, (0.3 if far else 1) * -((aim - far + 0.5) ** 2), aim, 0, 10 * far])
+        table += [[FIRST, 0, 0, 0, 10 * (seat % 2)] for seat in starting]
+        self.deciding = starting
+        return Rows(self.layout, np.array(finished + starting, int), np.reshape(table, (-1, 5)))
+
+
+def test_nearness_interpolates_between_anchors_in_their_own_units():
+    weights = nearness(torch.tensor([[0.0], [500.0], [1000.0]]), torch.tensor([[0.0], [1000.0]]))
+    assert weights.flatten().tolist() == pytest.approx([1, 0, 0.5, 0.5, 0, 1], abs=0.02)
+
+
+def test_each_context_gets_its_own_cast_and_its_own_floor():
+    config, world, steps = small_config("unused", "cast.size=2", "cast.quality_floor=0.7"), Ranges(), 16_000
+    torch.manual_seed(0)
+    policy = Policy(world.layout, config)
+    learner = Learner(config, policy, world.seats, choose_engine(config))
+    learner.meet_random_policy(play_at_random(world, policy, range(64)), world.time_limit)
+    rows = world.start(range(world.seats), restart=True)
+    while learner.steps < steps:
+        world.send(learner.act(rows))
+        learner.learn(learner.steps / steps)
+        rows = world.receive()
+
+    graph = verified_graph(policy)
+    assert [port.name for port in graph.inputs] == ["observation", "personality", "context"]
+    for context, target in ((0, -0.5), (10, 0.5)):
+        lead, other = graph.act(np.array([[0, context]] * 2), policy.personalities(), np.zeros((2, 0)), "action")[:, 0]
+        assert lead == pytest.approx(target, abs=0.1)
+        assert abs(other - lead) > 0.15
+        assert 1 - (other - target) ** 2 / (1 / 3 + 0.25) >= 0.7

@@ -1,0 +1,121 @@
+"""Each equation on numbers worked by hand."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from pytest import approx  # noqa: PT013
+from torch import tensor
+
+from duplex_sdk.algorithms import flat
+from duplex_sdk.algorithms.duplex import equations
+from duplex_sdk.algorithms.duplex.critic import Critic
+from duplex_sdk.algorithms.scales import Moments
+
+MEANS = np.array([[0.0, 0.0], [3.0, 4.0], [3.0, 5.0]])
+
+
+def test_the_gap_is_to_the_nearest_other_character():
+    assert equations.nearest_gap(MEANS).tolist() == [[-3, -4], [0, -1], [0, 1]]
+
+
+def test_neighbours_are_found_within_each_context():
+    gaps = equations.nearest_gap(np.stack([MEANS, MEANS[::-1]]))
+    assert gaps[1].tolist() == [[0, 1], [0, -1], [-3, -4]]
+
+
+def test_diversity_is_half_the_mean_squared_gap():
+    assert equations.diversity(MEANS) == approx((25 + 1 + 1) / 6)
+    assert equations.diversity(MEANS[:1]) == 0
+
+
+def test_diversity_value_weighs_successors_and_entropy_by_the_push():
+    value = equations.diversity_value(tensor([[2.0, -1.0]]), tensor([0.5]), tensor([[3.0, -4.0]]))
+    assert value.item() == approx(2 * 3 + 1 * 4 + 0.5 * 5)
+
+
+@pytest.mark.parametrize(("game", "diverse", "scale"), [(10, 4, 0.5), (-10, 4, 0.5), (10, -4, 0.5), (10, 0, 20)])
+def test_intrinsic_scale(game, diverse, scale):
+    assert equations.intrinsic_scale(np.array(game), np.array(diverse), floor=0.8, least=0.1) == approx(scale)
+
+
+def test_soft_lower_bound_is_half_on_at_its_share_of_the_best():
+    freedom = equations.soft_lower_bound(np.array([160, 180, 120]), np.array(200), np.array(0.8), steepness=10)
+    assert freedom == approx([0.5, 1 / (1 + math.exp(-1)), 1 / (1 + math.exp(2))])
+
+
+def test_the_domino_multiplier_rises_under_the_floor():
+    gradient = equations.multiplier_gradient(np.array([0, math.log(3)]), np.array([0.6, 1.0]), 0.8)
+    assert gradient == approx([0.25 * -0.2, 0.75 * 0.25 * 0.2])
+
+
+def test_twins_give_the_lesser_game_value_and_the_mean_of_the_rest():
+    twins = tensor([[[5.0, 1.0, -2.0]], [[3.0, 2.0, 4.0]]])
+    assert equations.merge_twins(twins).tolist() == [[3, 1.5, 1]]
+    assert equations.merge_twins(twins, successor_mean=False).tolist() == [[3, 1, -2]]
+
+
+def test_successor_target_is_equation_five():
+    trait, discount, bonus, twin_successors = 2.0, 0.9, 0.3, (10.0, 14.0)
+    following = equations.merge_twins(tensor([[[7.0, 0.0, successor]] for successor in twin_successors]))
+    target = equations.bootstrapped_target(tensor([[1, 0, trait]]), tensor([[discount]]), following, tensor([bonus]))
+    game, entropy, successor = target[0].tolist()
+    assert game == approx(1 + 0.9 * (7 + 0.3))
+    assert successor + entropy == approx(2 + 0.9 * (12 + 0.3))
+    assert successor == approx(2 + 0.9 * 12)
+
+
+@pytest.mark.parametrize(
+    ("taken", "terminated", "expected"),
+    [
+        ([1, 0, 0], False, 10),
+        ([1, 0, 0], True, 1),
+        ([1, 1, 0], False, 1.9 + 8.1),
+        ([1, 1, 0], True, 1.9),
+        ([1, 1, 1], True, 2.71),
+    ],
+)
+def test_a_time_limit_is_not_a_death(taken, terminated, expected):
+    gained, weight = equations.discounted_sum(torch.ones(1, 3, 3), tensor([taken]), tensor([terminated]), tensor([0.9]))
+    target = equations.bootstrapped_target(gained, weight, torch.full((1, 3), 10.0), torch.zeros(1))
+    assert target[0].tolist() == approx([expected] * 3)
+
+
+def test_squashed_gaussian_agrees_with_torch_and_survives_saturation():
+    mean, log_std, noise = tensor([[0.3, -1.0]]), tensor([[-0.5, 0.2]]), tensor([[1.0, -0.4]])
+    action, log_density = equations.squashed_gaussian(mean, log_std, noise)
+    normal = torch.distributions.Normal(mean, log_std.exp())
+    squashed = torch.distributions.TransformedDistribution(normal, torch.distributions.TanhTransform())
+    assert log_density.item() == approx(squashed.log_prob(action).sum().item(), abs=1e-4)
+    assert equations.squashed_gaussian(mean + 50, log_std, noise)[1].isfinite()
+
+
+def test_adam_agrees_with_torch():
+    theirs = tensor([1.0, -2.0], requires_grad=True)
+    optimiser, ours = torch.optim.Adam([theirs], 0.1), flat.adam_state("x", theirs.detach().clone())
+    for _ in range(5):
+        theirs.grad = 2 * theirs.detach()
+        optimiser.step()
+        flat.adam_step(ours, "x", 2 * ours["x"], tensor([0.1]))
+    assert ours["x"].tolist() == approx(theirs.tolist(), abs=1e-5)
+
+
+def test_the_expectation_over_buttons_is_exact():
+    critic, situation, stick = Critic(3, choices=5, heads=4, width=8), torch.randn(1, 2), torch.randn(1, 1)
+    first, second = tensor([0.2, 0.8]), tensor([0.5, 0.3, 0.2])
+    each = sum(
+        first[i] * second[j] * critic(situation, stick, torch.cat([torch.eye(2)[i], torch.eye(3)[j]])[None])
+        for i in range(2)
+        for j in range(3)
+    )
+    assert torch.allclose(critic(situation, stick, torch.cat([first, second])[None]), each, atol=1e-6)
+
+
+def test_moments_in_pieces_equal_moments_at_once():
+    rows = np.column_stack([np.random.default_rng(0).normal(1000, 2, 50), np.full(50, 1000.1)])
+    moments = Moments(2)
+    for piece in np.split(rows, [1, 1, 20]):
+        moments.add(piece)
+    assert moments.mean == approx(rows.mean(0))
+    assert moments.scale() == approx([rows[:, 0].std(), 1])

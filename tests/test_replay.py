@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+import torch
+from conftest import small_config
+from games import Game, Odd
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from duplex_sdk.algorithms.duplex.learner import Learner
+from duplex_sdk.algorithms.engine import choose_engine
+from duplex_sdk.algorithms.replay import Replay
+from duplex_sdk.envs.gymnasium_world import GymnasiumWorld
+from duplex_sdk.envs.world import FIRST, RUNNING, TERMINATED, Rows
+from duplex_sdk.errors import ConfigError
+from duplex_sdk.policy import Policy
+from duplex_sdk.spaces import Layout
+
+CPU = torch.device("cpu")
+
+
+def play(config, rounds):
+    world = GymnasiumWorld(config)
+    learner = Learner(config, Policy(world.layout, config), world.seats, choose_engine(config))
+    rows = world.start(range(world.seats), restart=True)
+    for _ in range(rounds):
+        world.send(learner.act(rows))
+        rows = world.receive()
+    return learner
+
+
+def test_autoreset_invents_no_transition():
+    lengths = iter([1, 3, 5])  # the first is the try-out
+    learner = play(small_config(lambda: Game(next(lengths)), "env.copies=2"), 31)
+    windows, _ = learner.replay.sample(2000, 1)
+    counters = windows[..., learner.layout.columns["observation"].start].int().tolist()
+    last = windows[:, 1, learner.layout.columns["status"].start] > RUNNING
+    assert set(map(tuple, counters)) == {(0, 1), (1, 2), (2, 3), (3, 4), (4, 5)}
+    assert {tuple(pair) for pair, ends in zip(counters, last, strict=True) if ends} == {(2, 3), (4, 5)}
+    styles = windows[..., learner.update.stored["style"]]
+    assert torch.equal(styles[:, 0], styles[:, 1])
+    assert len(styles[:, 0].unique(dim=0)) > 2
+    assert learner.steps == 60
+
+
+@pytest.mark.parametrize(("ending", "expected"), [("truncated", 10), ("terminated", 1)])
+def test_targets_bootstrap_from_the_final_observation_only_after_a_time_limit(ending, expected):
+    learner = play(small_config(lambda: Game(1, ending), "precision=float32", "cast.size=1"), 3)
+    update = learner.update
+    update.state["discount"].fill_(0.9)
+
+    def ten_at_the_end_and_100_at_the_start(actor, critic, situation, *_):
+        return (100 - 90 * situation[:, :1]).expand(-1, 3), torch.zeros(len(situation), 2)
+
+    update._look_ahead = ten_at_the_end_and_100_at_the_start
+    batch = update.prepare_batches(update.state, *learner.replay.sample(8, 3), torch.zeros(8, 1), torch.rand(8, 6))
+    game, _, successor = batch.split(update.batch_sizes, 1)[4].T
+    assert game.tolist() == successor.tolist() == pytest.approx([expected] * 8)
+
+
+def test_stored_observations_are_copies():
+    learner = play(small_config(Odd, "env.copies=1"), 4)
+    rows, _ = learner.replay.since(0)
+    assert rows[:, learner.layout.columns["observation"].start].tolist() == [1000, 1001, 1002, 1003]
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(st.tuples(st.integers(0, 3), st.booleans()), max_size=80), st.integers(4, 30))
+def test_windows_follow_one_episode_whenever_agents_report_and_as_the_ring_wraps(reports, capacity):
+    layout, replay = Layout(observations=(), actions=(), traits=()), Replay(capacity, 4, 5, CPU)
+    episodes, open_episodes = iter(range(1000)), {}
+    for seat, ends in [*reports, (4, False), (4, False)]:
+        rows = []
+        if seat in open_episodes:
+            episode, step = open_episodes[seat] = open_episodes[seat][0], open_episodes[seat][1] + 1
+            rows.append([TERMINATED if ends else RUNNING, 0, episode, step])
+        if seat not in open_episodes or ends:
+            open_episodes[seat] = next(episodes), 0
+            rows.append([FIRST, 0, *open_episodes[seat]])
+        table = np.array(rows, np.float32)
+        replay.add(Rows(layout, np.full(len(rows), seat), table), table)
+    windows, taken = replay.sample(200, 3)
+    assert (windows[..., 2] == windows[:, :1, 2]).all()
+    assert torch.equal(windows[..., 3].diff(), taken)
+    assert taken[:, 0].all()
+
+
+def test_a_replay_larger_than_memory_is_refused_at_once():
+    with pytest.raises(ConfigError, match=r"algorithm\.replay_size"):
+        Replay(10**12, 40, 1, CPU)

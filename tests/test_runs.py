@@ -1,0 +1,146 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from conftest import SMALL, train_small
+from games import Game, TwoRoutes
+from safetensors.numpy import load_file
+
+from duplex_sdk import Cast, ConfigError, DuplexError
+from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.training.monitor import Monitor
+
+
+def interrupt_at(monkeypatch, share):
+    tick = Monitor.tick
+
+    def tick_then_ctrl_c(monitor, progress, seconds):
+        tick(monitor, progress, seconds)
+        if progress >= share:
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(Monitor, "tick", tick_then_ctrl_c)
+
+
+def weights(run):
+    return {name: array.tolist() for name, array in load_file(run / "cast.safetensors").items()}
+
+
+@pytest.mark.parametrize(
+    ("env", "steps", "overrides"),
+    [
+        ("CartPole-v1", 2000, ["env.workers=2"]),
+        ("duplex/Racer-v0", 14_000, ["algorithm.replay_size=10000", "algorithm.steps_per_update=32"]),
+    ],
+    ids=["uneven episodes in workers", "vectorised with full replay"],
+)
+def test_a_run_resumed_in_a_new_process_ends_as_an_unbroken_one(tmp_path, monkeypatch, env, steps, overrides):
+    train_small(env, tmp_path / "unbroken", *overrides, steps=steps)
+    train_small(env, tmp_path / "other", *overrides, "seed=1", steps=steps)
+    interrupt_at(monkeypatch, 0.83)
+    with pytest.raises(KeyboardInterrupt, match="--resume"):
+        train_small(env, run := tmp_path / "broken", *overrides, steps=steps)
+    with pytest.raises(DuplexError, match="has not finished"):
+        Cast.load(run)
+    subprocess.run([sys.executable, "-m", "duplex_sdk", "train", run / "config.yaml", "--out", run, "--resume"], check=True)
+    assert weights(run) == weights(tmp_path / "unbroken") != weights(tmp_path / "other")
+
+
+def test_a_game_that_does_not_repeat_still_resumes(run, monkeypatch):
+    class Moody(Game):
+        def observe(self):
+            return np.random.default_rng().random(1, np.float32)
+
+    with monkeypatch.context() as patch:
+        interrupt_at(patch, 0.5)
+        with pytest.raises(KeyboardInterrupt):
+            train_small(Moody, run)
+    assert train_small(Moody, run, resume=True).figures.best_return == 5
+
+
+def test_resume_starts_a_new_run_leaves_a_finished_one_and_extends_it(run, capsys):
+    train_small(TwoRoutes, run, resume=True)
+    first = weights(run)
+    train_small(TwoRoutes, run, resume=True, quiet=False)
+    assert "already finished" in capsys.readouterr().out
+    assert weights(run) == first
+    train_small(TwoRoutes, run, resume=True, steps=800)
+    assert weights(run) != first
+    assert load_file(run / "checkpoint.safetensors")["learner.updates"] == (800 - 200) // 16 * 4
+
+
+def test_nothing_is_overwritten(run, tmp_path):
+    train_small(Game, run)
+    before = weights(run), (run / "config.yaml").read_text()
+    with pytest.raises(ConfigError, match="already holds a run"):
+        train_small(Game, run)
+    with pytest.raises(ConfigError, match="changes to cast"):
+        train_small(Game, run, "cast.size=2", resume=True)
+    with pytest.raises(ConfigError, match="not a run"):
+        train_small(Game, tmp_path, resume=True)
+    with RunFolder(run).claimed(resume=True), pytest.raises(ConfigError, match="Another trainer"):
+        train_small(Game, run, resume=True)
+    assert (weights(run), (run / "config.yaml").read_text()) == before
+
+
+def test_a_time_budget_ends_the_run(run):
+    from duplex_sdk import train
+
+    assert train(Game, run, overrides=SMALL, budget={"minutes": 0.01}, quiet=True).figures.best_return == 5
+
+
+def test_training_leaves_the_callers_torch_alone(run):
+    before = torch.get_rng_state()
+    train_small(Game, run).export(run / "cast.onnx")
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_a_run_holds_only_data_and_exports_without_its_game(run, tmp_path):
+    (tmp_path / "game.py").write_text("from games import Game")
+    train_small(f"{tmp_path / 'game.py'}:Game", run)
+    kinds = {path.suffix for path in run.rglob("*.*") if not path.name.startswith(("events.", ".lock"))}
+    assert kinds == {".json", ".yaml", ".safetensors"}
+    assert json.loads((run / "run.json").read_text())["versions"]["torch"] == torch.__version__
+    assert b"return/lead" in next((run / "events").iterdir()).read_bytes()
+    (tmp_path / "game.py").write_text("raise SystemExit('imported')")
+    subprocess.run([sys.executable, "-m", "duplex_sdk", "export", run, "--out", tmp_path / "cast.onnx"], check=True)
+
+
+def test_python_objects_are_handed_over_again_to_evaluate(run):
+    train_small(lambda: Game(), run)
+    with pytest.raises(ConfigError, match=r"Cast\.load\(run, env="):
+        Cast.load(run).evaluate()
+    assert Cast.load(run, env=Game).evaluate(2).best_return == 5
+
+
+@pytest.mark.parametrize("name", ["cast.safetensors", "run.json"])
+def test_a_half_written_file_is_refused_clearly(run, name):
+    train_small(Game, run)
+    (run / name).write_bytes((run / name).read_bytes()[:100])
+    with pytest.raises(DuplexError, match=f"{name} is damaged"):
+        Cast.load(run)
+
+
+def test_a_newer_format_asks_for_an_upgrade(run):
+    run.mkdir()
+    (run / "run.json").write_text('{"format": 99}')
+    with pytest.raises(DuplexError, match="Upgrade"):
+        Cast.load(run)
+
+
+def test_the_first_format_still_opens_exports_and_resumes(run):
+    from duplex_sdk import train
+    from duplex_sdk.runtime import Model
+
+    shutil.copytree(Path(__file__).parent / "fixtures/format-1", run)
+    stored, seen = Model.load(run / "cast.onnx"), [0.3, -0.9, 1.0]
+    assert Cast.load(run).act(seen, 1) == pytest.approx(stored.act(seen, 1), abs=1e-5)
+    before = weights(run)
+    train(run / "config.yaml", run, resume=True, budget={"steps": 400}, quiet=True)
+    assert weights(run) != before
