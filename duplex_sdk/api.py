@@ -39,7 +39,9 @@ class Checkup(NamedTuple):
 
     def __str__(self) -> str:
         layout, engine = self.layout, self.engine
-        fields = (f"  {field.name}: {field.dtype} {list(field.shape)}" for field in layout.observations + layout.actions)
+        fields = (
+            f"  {field.name}: {field.dtype} {list(field.shape)}" for field in layout.observations + layout.actions
+        )
         traits = ", ".join(layout.traits[:8]) + (f" and {len(layout.traits) - 8} more" if layout.traits[8:] else "")
         how = "compiled" if engine.native else "not compiled"
         return "\n".join(
@@ -98,7 +100,9 @@ def check(config: Source, *, overrides: Sequence[str] = (), **settings: Any) -> 
         warnings.append("Random play always scored the same, so learning may be slow. Reward progress as well.")
     unmoved = np.array(world.layout.traits)[np.ptp([episode.traits for episode in first], axis=0) == 0]
     if resolved.traits and len(unmoved):
-        warnings.append(f"Random play never changed {', '.join(unmoved)}. Characters differ only in what they can change.")
+        warnings.append(
+            f"Random play never changed {', '.join(unmoved)}. Characters differ only in what they can change."
+        )
     length = float(np.mean([episode.length for episode in first]))
     return Checkup(world.layout, engine, mean_and_error(first)[0], length, speed, warnings)
 

@@ -56,7 +56,9 @@ class Cast:
             raise ConfigError(f"Evaluate 1 or more episodes, on seeds from 0 to {TRAINING_SEEDS - 1:,}.")
         with closing(GymnasiumWorld(self.config)) as world:
             if world.layout != self.policy.layout:
-                raise ConfigError(f"The game's spaces or traits have changed since {self.run} was trained. Train again.")
+                raise ConfigError(
+                    f"The game's spaces or traits have changed since {self.run} was trained. Train again."
+                )
             return Evaluator(world, self.policy, self.config, self._outcome.trait_scales).measure(episodes, seed)
 
     def export(self, path: str | PathLike[str]) -> Path:

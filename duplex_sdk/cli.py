@@ -94,7 +94,11 @@ def export(
     """Write and verify the ONNX model and its manifest."""
     cast = duplex_sdk.Cast.load(run)
     cast.export(out)
-    print(f"Wrote {out} ({out.stat().st_size / 1000:.0f} kB) and {out.with_suffix('.json')}.", *cast.figures.problems, sep="\n")
+    print(
+        f"Wrote {out} ({out.stat().st_size / 1000:.0f} kB) and {out.with_suffix('.json')}.",
+        *cast.figures.problems,
+        sep="\n",
+    )
 
 
 def main() -> None:

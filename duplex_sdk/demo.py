@@ -11,7 +11,7 @@ from duplex_sdk.runtime import Model
 CONFIG = {
     "env": {"id": "duplex/Racer-v0"},
     "traits": {name: {"info": name} for name in ("line", "braking", "slip", "contact")},
-    "budget": {"steps": 120_000},
+    "budget": {"steps": 200_000},
 }
 
 

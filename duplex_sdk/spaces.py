@@ -107,7 +107,9 @@ class Layout(BaseModel, frozen=True):
 
 def lay_out(sizes: dict[Any, int]) -> dict[Any, slice]:
     """Consecutive slices of the given sizes."""
-    return {key: slice(end - size, end) for (key, size), end in zip(sizes.items(), accumulate(sizes.values()), strict=True)}
+    return {
+        key: slice(end - size, end) for (key, size), end in zip(sizes.items(), accumulate(sizes.values()), strict=True)
+    }
 
 
 def observation_fields(space: Space) -> tuple[Field, ...]:

@@ -7,4 +7,4 @@ traits:
   slip: {info: slip}        # degrees between where the car points and where it goes
   contact: {info: contact}  # share of the time spent touching another car
 cast: {size: 4, quality_floor: 0.8}
-budget: {steps: 120_000}
+budget: {steps: 200_000}

@@ -20,7 +20,7 @@ def after_three_rounds(*overrides):
     learner.meet_random_policy([], None)
     learner.warm_up()
     first = learner.update.state["actor"].clone()
-    learner.learn(0)
+    learner.update.state["rate"].fill_(1e-3)
     for _ in range(3):
         learner.learn_round()
     assert (learner.update.state["actor"] - first).abs().max() > 1e-3
@@ -41,7 +41,7 @@ def test_compiled_and_eager_updates_agree_and_compiling_happens_once(tmp_path, m
 def test_without_a_compiler_training_is_eager_unless_compiling_was_demanded(monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
     assert not choose_engine(small_config(Gamepad)).native
-    with pytest.raises(ConfigError, match="no C.. compiler"):
+    with pytest.raises(ConfigError, match=r"no C\+\+ compiler"):
         choose_engine(small_config(Gamepad, "compile=true"))
 
 

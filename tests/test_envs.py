@@ -83,12 +83,17 @@ def test_a_mask_that_forbids_everything_is_refused():
         duplex_sdk.check(Stuck)
 
 
-@pytest.mark.parametrize(("fault", "field"), [("observation", "observation.0"), ("reward", "the reward"), ("trait", "trait mood")])
+@pytest.mark.parametrize(
+    ("fault", "field"), [("observation", "observation.0"), ("reward", "the reward"), ("trait", "trait mood")]
+)
 def test_a_bad_number_stops_at_once_and_is_named(run, fault, field):
     with pytest.raises(GameError, match=rf"Environment 0, step 7 .*: {field} is (nan|inf)"):
         train_small(partial(Poisoned, fault, TRAINING_SEEDS), run, traits={"mood": {"info": "mood"}})
     assert (run / "checkpoint.safetensors").exists()
-    assert train_small(partial(Poisoned, None), run, traits={"mood": {"info": "mood"}}, resume=True).figures.best_return == 10
+    assert (
+        train_small(partial(Poisoned, None), run, traits={"mood": {"info": "mood"}}, resume=True).figures.best_return
+        == 10
+    )
 
 
 def test_an_endless_game_is_cut_off():
@@ -125,7 +130,9 @@ def test_workers_find_a_printing_game_in_a_path_with_a_space(tmp_path):
     assert len({score for score, *_ in episodes}) == 5
 
 
-@pytest.mark.parametrize(("fault", "message"), [("raise", r'(?s)games\.py", line.*the bridge is out'), ("exit", "exit code 3")])
+@pytest.mark.parametrize(
+    ("fault", "message"), [("raise", r'(?s)games\.py", line.*the bridge is out'), ("exit", "exit code 3")]
+)
 def test_a_failing_worker_is_reported_and_leaves_no_process(run, fault, message):
     with pytest.raises(GameError, match=message):
         train_small("games:Poisoned", run, "env.workers=2", f"env.kwargs.fault={fault}")

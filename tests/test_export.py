@@ -115,7 +115,9 @@ def test_buttons_declared_before_the_stick_keep_their_own_values():
     pad = spaces.Dict([("jump", spaces.Discrete(2, start=5)), ("move", box(10, 11)), ("aim", box(-3, -2))])
     config = small_config(lambda: with_spaces(box(0, 1), pad))
     graph = verified_graph(Policy(Translator(config).layout, config))
-    jump, move, aim = graph.session.run(["action.jump", "action.move", "action.aim"], graph.feed(*probes(graph.policy, 1)))
+    jump, move, aim = graph.session.run(
+        ["action.jump", "action.move", "action.aim"], graph.feed(*probes(graph.policy, 1))
+    )
     assert pad.contains({"jump": jump[0], "move": move[0], "aim": aim[0]})
 
 
@@ -127,7 +129,9 @@ def test_sampled_actions_follow_the_policy_and_the_mask(gamepad):
     chances = policy.actor.logits(output, mask)[0].softmax(1)[0]
     assert np.bincount(action["jump"], minlength=5)[1:] / count == pytest.approx(chances.numpy(), abs=0.02)
     assert 2 not in action["jump"]
-    assert np.arctanh(action["move"] / 2).std() == pytest.approx(policy.actor.gaussian(output)[1].exp().item(), rel=0.05)
+    assert np.arctanh(action["move"] / 2).std() == pytest.approx(
+        policy.actor.gaussian(output)[1].exp().item(), rel=0.05
+    )
 
 
 def test_a_mismatch_is_an_error_and_leaves_the_old_file(odd, tmp_path, monkeypatch):
@@ -196,8 +200,12 @@ LEAVES = st.one_of(
 )
 SPACES = st.recursive(
     LEAVES,
-    lambda inner: st.lists(inner, min_size=1, max_size=2).map(spaces.Tuple)
-    | st.dictionaries(st.sampled_from(["z", "a", "m"]), inner, min_size=1).map(lambda d: spaces.Dict(list(d.items()))),
+    lambda inner: (
+        st.lists(inner, min_size=1, max_size=2).map(spaces.Tuple)
+        | st.dictionaries(st.sampled_from(["z", "a", "m"]), inner, min_size=1).map(
+            lambda d: spaces.Dict(list(d.items()))
+        )
+    ),
     max_leaves=3,
 )
 
@@ -205,6 +213,8 @@ SPACES = st.recursive(
 @settings(derandomize=True, deadline=None, database=None, max_examples=25)
 @given(SPACES, SPACES)
 def test_any_fixed_size_spaces_train_and_export(tmp_path_factory, observations, actions):
-    cast = train_small(lambda: with_spaces(observations, actions), tmp_path_factory.mktemp("run"), "cast.size=2", steps=240)
+    cast = train_small(
+        lambda: with_spaces(observations, actions), tmp_path_factory.mktemp("run"), "cast.size=2", steps=240
+    )
     for sampled in (False, True):
         assert actions.contains(cast.act(observations.sample(), "lead", sampled=sampled))

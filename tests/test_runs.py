@@ -48,7 +48,9 @@ def test_a_run_resumed_in_a_new_process_ends_as_an_unbroken_one(tmp_path, monkey
         train_small(env, run := tmp_path / "broken", *overrides, steps=steps)
     with pytest.raises(DuplexError, match="has not finished"):
         Cast.load(run)
-    subprocess.run([sys.executable, "-m", "duplex_sdk", "train", run / "config.yaml", "--out", run, "--resume"], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "duplex_sdk", "train", run / "config.yaml", "--out", run, "--resume"], check=True
+    )
     assert weights(run) == weights(tmp_path / "unbroken") != weights(tmp_path / "other")
 
 

@@ -97,7 +97,8 @@ class GraphedStep:
 def _build_id() -> str:
     """Changes whenever compiled code would: with the learner's source, torch, or the processor."""
     package = Path(__file__).parents[1]
-    sources = [package / "policy.py", package / "spaces.py", *sorted(package.glob("algorithms/**/*.py"))]
+    sources = [package / f"{name}.py" for name in ("contexts", "policy", "spaces", "envs/world")]
+    sources += sorted(package.glob("algorithms/**/*.py"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     processor = sorted(torch.cpu.get_capabilities().items())
     return f"{digest}{torch.__version__}{platform.platform()}{processor}{torch.get_num_threads()}"

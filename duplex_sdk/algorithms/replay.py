@@ -10,6 +10,7 @@ from duplex_sdk.envs.world import FIRST, Rows
 from duplex_sdk.errors import ConfigError
 
 NONE = -1
+RECENCY = 2.5  # the power of a uniform draw that gives a row's age; half of all draws are from the newest 18%
 
 
 class Replay:
@@ -61,11 +62,13 @@ class Replay:
     def sample(self, count: int, steps: int) -> tuple[Tensor, Tensor]:
         """Windows [count, steps + 1, width] of one agent's consecutive rows, and which steps [count, steps] are real.
 
+        Recent rows are favoured, since the later steps of a window are only as good as the policy that played them.
         A window that reaches the end of an episode, or of what has been played, repeats its last row.
         """
         starts = np.empty(0, np.int64)
         while len(starts) < count:
-            drawn = torch.randint(int(self.count) - self.oldest, (count + count // 8,)).numpy()
+            ages = torch.rand(count + count // 8, dtype=torch.float64).numpy() ** RECENCY * (self.count - self.oldest)
+            drawn = (self.count - 1 - ages.astype(np.int64)) % self.capacity
             starts = np.concatenate([starts, drawn[self.following[drawn] != drawn]])
         path = np.empty((count, steps + 1), np.int64)
         path[:, 0] = starts[:count]

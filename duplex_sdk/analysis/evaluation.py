@@ -16,6 +16,8 @@ from duplex_sdk.policy import Policy
 
 EPISODES = 20
 OWN_SHARES = (0.85, 0.7, 0.55, 0.4, 0.25)  # of a reined character's style; the rest is the lead's
+SAFETY = 0.1  # of the way from the floor to the best, for mishaps too rare to show in these episodes
+STANDARD_ERRORS = 1.5
 
 
 class Evaluator:
@@ -33,16 +35,21 @@ class Evaluator:
         seeds = range(CONFIRMATION_SEED, CONFIRMATION_SEED + EPISODES)
         cast, random = self._play_everyone(seeds)
         shares, pure = np.ones(len(cast)), self.policy.personalities()
+        # The lead is the partner that blends were practised with, but it may be the one that needs help.
+        returns = np.array([mean_and_error(episodes)[0] for episodes in cast])
+        partner = int(returns.argmax()) if self._falls_short(cast, random)[0] else 0
         for share in OWN_SHARES:
-            if not len(short := np.flatnonzero(self._falls_short(cast, random))):
+            weaker = np.array([mean_and_error(episodes)[0] for episodes in cast]) < returns[partner]
+            if not len(short := np.flatnonzero(self._falls_short(cast, random) & weaker)):
                 break
-            for i, episodes in zip(short, self._play(share * pure[short] + (1 - share) * pure[0], seeds), strict=True):
+            blends = share * pure[short] + (1 - share) * pure[partner]
+            for i, episodes in zip(short, self._play(blends, seeds), strict=True):
                 if mean_and_error(episodes)[0] > mean_and_error(cast[i])[0]:
                     cast[i], shares[i] = episodes, share
         if (shares == 1).all():
             return self._summarise(cast, random, CONFIRMATION_SEED)
         styles = self.policy.styles[: len(cast)]
-        styles.lerp_(styles[0].clone(), torch.tensor(1 - shares[:, None], dtype=torch.float32))
+        styles.lerp_(styles[partner].clone(), torch.tensor(1 - shares[:, None], dtype=torch.float32))
         return self.measure(EPISODES, EVALUATION_SEED)
 
     def _falls_short(self, cast: list[list[Episode]], random: list[Episode]) -> np.ndarray:
@@ -52,8 +59,8 @@ class Evaluator:
         # Characters play the same seeds, so only the luck that they do not share with the best one matters.
         scores = np.array([[episode.score for episode in episodes] for episodes in cast])
         doubt = np.minimum(errors, (scores - scores[returns.argmax()]).std(1) / np.sqrt(EPISODES - 1)) / span
-        # Moving towards a lead that is no better cannot help.
-        return (quality - doubt < self.cast.quality_floor) & (quality < quality[0])
+        floor = self.cast.quality_floor
+        return quality - STANDARD_ERRORS * doubt < floor + SAFETY * (1 - floor)
 
     def _play_everyone(self, seeds: Sequence[int]) -> tuple[list[list[Episode]], list[Episode]]:
         onnxruntime.set_seed(seeds[0])  # so that sampled actions repeat too

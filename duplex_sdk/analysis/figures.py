@@ -57,7 +57,11 @@ def mean_and_error(episodes: Sequence[Episode]) -> tuple[float, float]:
 
 
 def summarise(
-    cast: Sequence[Sequence[Episode]], random: Sequence[Episode], trait_scales: dict[str, float], floor: float, seed: int
+    cast: Sequence[Sequence[Episode]],
+    random: Sequence[Episode],
+    trait_scales: dict[str, float],
+    floor: float,
+    seed: int,
 ) -> Figures:
     returns, errors = np.transpose([mean_and_error(episodes) for episodes in cast])
     random_return, random_error = mean_and_error(random)

@@ -36,7 +36,9 @@ def load_config(path: Path, overrides: Sequence[str] = (), settings: Mapping[str
         raise ConfigError("\n".join(problems)) from None
 
 
-def parse_config(data: Mapping[str, Any], overrides: Sequence[str] = (), settings: Mapping[str, Any] | None = None) -> Config:
+def parse_config(
+    data: Mapping[str, Any], overrides: Sequence[str] = (), settings: Mapping[str, Any] | None = None
+) -> Config:
     """Validate a config given in Python."""
     try:
         return _validate(data, overrides, settings)

@@ -90,7 +90,7 @@ class AlgorithmConfig(Section):
     width: Whole = Field(128, ge=8, le=2048)
     batch_size: Whole = Field(256, ge=8, le=8192)
     learning_rate: Number = Field(1e-3, gt=0, le=1)
-    steps_per_update: Number = Field(4, ge=0.05)
+    steps_per_update: Number = Field(8, ge=0.05)
     return_steps: Whole = Field(3, ge=1, le=20)
     warmup_steps: Whole = Field(4000, ge=1)
     replay_size: Whole = Field(1_000_000, ge=10_000)

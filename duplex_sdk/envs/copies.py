@@ -195,7 +195,9 @@ class VectorCopies:
             translator.write_outcomes(table, reward, terminated, truncated)
             translator.traits.read_info(traits, info)
             if translator.traits.functions:
-                each = zip(iterate(env.observation_space, observations), iterate(env.action_space, actions), strict=True)
+                each = zip(
+                    iterate(env.observation_space, observations), iterate(env.action_space, actions), strict=True
+                )
                 for i, (observation, action) in enumerate(each):
                     own_info = {key: values[i] for key, values in info.items()}
                     translator.traits.call_functions(traits[i], observation, action, own_info)

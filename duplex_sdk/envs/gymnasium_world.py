@@ -126,9 +126,11 @@ def _workers_can_find(config: Config, translator: Translator) -> bool:
     references = [config.env.id, *(trait.function for trait in config.traits.values() if trait.function)]
     if any(callable(reference) or reference.startswith("__main__:") for reference in references):
         return False
-    if spec := translator.registration:
-        if not isinstance(spec.entry_point, str) or spec.entry_point.startswith("__main__:") or spec.additional_wrappers:
-            return False
+    spec = translator.registration
+    if spec and (not isinstance(spec.entry_point, str) or spec.entry_point.startswith("__main__:")):
+        return False
+    if spec and spec.additional_wrappers:
+        return False
     kwargs = spec.kwargs if spec else config.env.kwargs
     try:
         return json.loads(json.dumps(kwargs)) == kwargs

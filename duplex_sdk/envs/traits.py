@@ -43,7 +43,7 @@ class TraitReader:
 
     def _write(self, traits: np.ndarray, column: int, value: Any) -> None:
         try:
-            traits[..., column] = value if isinstance(value, float) else np.reshape(value, traits.shape[:-1])
+            traits[..., column] = value if isinstance(value, float) else np.reshape(value, traits.shape[:-1]) + 0.0
         except (TypeError, ValueError):
             raise ConfigError(
                 f"traits.{self.names[column]} should be one number per step, but is {value!r:.80}. "

@@ -62,7 +62,9 @@ def probes(policy: Policy, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarr
     start = 0
     for field in layout.observations:
         if field.whole:
-            senses[:, start : start + field.size] = random.integers(field.low, field.high, (count, field.size), endpoint=True)
+            senses[:, start : start + field.size] = random.integers(
+                field.low, field.high, (count, field.size), endpoint=True
+            )
         start += field.size
     weights = random.dirichlet(np.full(policy.characters, 0.3), count)
     dials = random.uniform(-1, 1, (count, policy.style_size - policy.characters))

@@ -35,7 +35,9 @@ class Racer(VectorEnv):
         self.action_space, self.observation_space = (batch_space(space, num_envs) for space in (ACTIONS, OBSERVATIONS))
         self.along, self.offset, self.heading, self.steps = np.zeros((4, num_envs))
         self.velocity = np.zeros(num_envs, complex)  # forward + i x leftward, as the car sees it
-        self.traffic_along, self.traffic_offset, self.traffic_lane, self.traffic_speed = np.zeros((4, num_envs, TRAFFIC))
+        self.traffic_along, self.traffic_offset, self.traffic_lane, self.traffic_speed = np.zeros(
+            (4, num_envs, TRAFFIC)
+        )
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         """Takes one seed or one for each race; `options["reset_mask"]` restarts only some."""
@@ -89,7 +91,9 @@ class Racer(VectorEnv):
         self.traffic_along += TICK * self.traffic_speed
         ahead, beside = self._traffic_gaps()
         touching = (np.abs(ahead) < CAR_LENGTH) & (np.abs(beside) < CAR_WIDTH)
-        self.traffic_offset += TICK * np.where(touching, SHOVE * np.sign(beside), self.traffic_lane - self.traffic_offset)
+        self.traffic_offset += TICK * np.where(
+            touching, SHOVE * np.sign(beside), self.traffic_lane - self.traffic_offset
+        )
         contact = touching.any(1)
         self.velocity *= 1 - TICK * CONTACT_DRAG * contact
         return contact

@@ -76,4 +76,6 @@ def _draw_lap(axes: Axes, race: dict[str, np.ndarray], colour: object) -> None:
     axes.plot(cars.real, cars.imag, color=colour, linewidth=4.5, solid_capstyle="butt")
     braking, touching = place[lap["braking"] > BRAKING], place[lap["contact"] > 0]
     axes.scatter(braking.real, braking.imag, s=14, color=BRAKE, zorder=3)
-    axes.scatter(touching.real, touching.imag, s=110, marker="*", color="white", edgecolors=INK, linewidths=0.6, zorder=4)
+    axes.scatter(
+        touching.real, touching.imag, s=110, marker="*", color="white", edgecolors=INK, linewidths=0.6, zorder=4
+    )

@@ -90,7 +90,9 @@ class RunFolder:
         first, files = max(self.saved_rows, replay.oldest), {}
         if first < replay.count:
             table, previous = replay.since(first)
-            files[self.replay / f"{first:012}-{replay.count:012}.safetensors"] = _pack({"table": table, "previous": previous})
+            files[self.replay / f"{first:012}-{replay.count:012}.safetensors"] = _pack(
+                {"table": table, "previous": previous}
+            )
         write_atomically(files | {self.checkpoint: _pack(state)})
         self.saved_rows = int(replay.count)
         for _, end, chunk in self._chunks():

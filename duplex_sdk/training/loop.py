@@ -58,7 +58,12 @@ def _start(config: Config, world: World, steps: int) -> Rows:
 
 
 def _save(world: World, learner: Learner, folder: RunFolder, rows: Rows, seconds: float) -> None:
-    loop = {"seat": rows.seat, "table": rows.table, "seconds": np.array(seconds), "random": torch.get_rng_state().numpy()}
+    loop = {
+        "seat": rows.seat,
+        "table": rows.table,
+        "seconds": np.array(seconds),
+        "random": torch.get_rng_state().numpy(),
+    }
     folder.save_checkpoint(join(loop=loop, world=world.state(), learner=learner.state()), learner.replay)
 
 

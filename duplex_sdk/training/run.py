@@ -43,7 +43,9 @@ def train_run(config: Config, folder: RunFolder, resume: bool, console: Console)
             scales = dict(zip(world.layout.traits, learner.gains.scale()[1:], strict=True))
             figures = Evaluator(world, policy.cpu(), config, scales).confirm()
             weights = {name: tensor.numpy() for name, tensor in policy.state_dict().items()}
-            folder.save_cast(weights, Outcome(steps=int(learner.steps), seconds=seconds, trait_scales=scales, figures=figures))
+            folder.save_cast(
+                weights, Outcome(steps=int(learner.steps), seconds=seconds, trait_scales=scales, figures=figures)
+            )
 
 
 def _require_same_run(new: Config, old: Config) -> None:

@@ -1,4 +1,4 @@
-"""How much each character cares for the game, and how much for being different: all that DUPLEX and DOMiNO differ in."""
+"""How much each character cares for the game, and how much for being different. DUPLEX and DOMiNO differ only here."""
 
 from typing import NamedTuple
 
@@ -9,12 +9,12 @@ from duplex_sdk.algorithms.state import State
 from duplex_sdk.config import Config
 from duplex_sdk.knobs import K
 
-MARGIN = K("margin", 0.35)  # of the way from the floor to the best: training aims this far above the floor
-STRENGTH = K("strength", 8.0)
-LEAST_GAP = K("leastgap", 1.0)  # in standard deviations of the traits
-STEEPNESS = K("steep", 1.6)  # k, in units of 1 / (1 − ρ)
-CORRECTION = K("corr", 8.0)  # how fast β moves to cancel a lasting error
-SMOOTHING = K("smooth", 0.015)  # as a share of the run
+MARGIN = 0.35  # of the way from the floor to the best: training aims this far above the floor
+STRENGTH = 6.0
+LEAST_GAP = 1.0  # in standard deviations of the traits
+STEEPNESS = 0.8  # k, in units of 1 / (1 − ρ)
+CORRECTION = 16.0  # how fast β moves to cancel a lasting error
+SMOOTHING = 0.04  # as a share of the run
 
 
 class Standing(NamedTuple):
@@ -26,6 +26,7 @@ class Standing(NamedTuple):
     gaps: np.ndarray  # ψ_i − ψ_j
     elapsed: float  # the share of the run since the last look
     ramp: float  # how far diversity has been brought in
+    strictness: float  # how far the time for trying out new styles is over
 
 
 def aim(floor: float) -> float:
@@ -48,8 +49,8 @@ class SoftBound:
         """The weights of the game's value and of the diversity value."""
         room, quality = 1 - self.floor, cast.values / cast.best
         # The sigmoid alone settles wherever its pull and the game's cancel, which is not at the floor.
-        self.share -= CORRECTION * cast.elapsed * cast.ramp * (quality - aim(self.floor)).clip(-room, room)
-        self.share.clip(self.floor - room, 1 + 2 * room, out=self.share)
+        self.share -= CORRECTION * cast.elapsed * cast.strictness * (quality - aim(self.floor)).clip(-room, room)
+        self.share.clip(self.floor - 2 * room, 1 + 5 * room, out=self.share)
         if self.settings.soft_bound:
             freedom = equations.soft_lower_bound(cast.values, cast.best, self.share, STEEPNESS / room)
         else:

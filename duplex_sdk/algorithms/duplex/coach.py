@@ -7,13 +7,25 @@ from duplex_sdk.algorithms.duplex.balance import Lagrangian, SoftBound, Standing
 from duplex_sdk.algorithms.duplex.ledger import Ledger
 from duplex_sdk.algorithms.state import State, join
 from duplex_sdk.config import Config
-from duplex_sdk.knobs import K
 from duplex_sdk.spaces import Layout
 
-RAMP = (K("ramp0", 0.1), K("ramp1", 0.3))  # diversity any earlier starves the lead, whose weakness lets all others pass
-HEADING_LAG = K("heading", 0.03)  # as a share of the run
-BEST_LAG = K("bestlag", 0.1)  # v̂ rises at once but sinks slowly, so that a stumbling lead does not lower the bar
+# Spans and lags are shares of the run.
+HEAD_START, HEAD_START_UPDATES = 0.25, 10_000  # whichever ends first; diversity any earlier starves the lead
+RAMP = 0.14
+TIGHTENING = (0.4, 0.6)  # the floor is pressed only from here, since a new style scores badly until it is practised
+HEADING_LAG = 0.1
+BEST_LAG = 0.1  # v̂ rises at once but sinks slowly, so that a stumbling lead does not lower the bar
 DIAL_PUSH = 0.5  # of the cast's reward per step, for each standard deviation of the trait
+
+
+def first_headings(characters: int, traits: int, seed: int) -> np.ndarray:
+    """Unit vectors that point well apart. Until characters differ, the gaps between them are only noise."""
+    candidates = np.random.default_rng(seed).standard_normal((64 * characters, traits))
+    candidates /= np.linalg.norm(candidates, axis=1, keepdims=True)
+    chosen = candidates[:1]
+    while len(chosen) < characters:
+        chosen = np.vstack([chosen, candidates[(candidates @ chosen.T).max(1).argmin()]])
+    return np.roll(chosen, 1, 0)  # the lead, who is never pushed, gets the last
 
 
 class Coach:
@@ -23,10 +35,10 @@ class Coach:
         self.dials = np.eye(len(layout.traits))[[layout.traits.index(name) for name in config.dials]]
         self.cast, self.random = Ledger(layout, config.cast.size), Ledger(layout, 1)
         self.balance = (SoftBound if config.algorithm.name == "duplex" else Lagrangian)(config, shape)
-        self.headings = np.zeros((*shape, len(layout.traits)))
-        self.best, self.progress = np.zeros((shape[0], 1)), np.zeros(())
+        self.headings = np.tile(first_headings(config.cast.size, len(layout.traits), config.seed), (shape[0], 1, 1))
+        self.best, self.progress, self.ramp = np.zeros((shape[0], 1)), np.zeros(()), np.zeros(())
 
-    def steer(self, progress: float, reward_scale: float, trait_scale: np.ndarray) -> np.ndarray:
+    def steer(self, progress: float, updates: int, reward_scale: float, trait_scale: np.ndarray) -> np.ndarray:
         """Priorities [anchor context, style, 1 + K]: the weight of the game's value, then w."""
         elapsed = max(progress - self.progress.item(), 0)
         self.progress[...] = progress
@@ -37,11 +49,14 @@ class Coach:
         approach(self.best, top, elapsed, BEST_LAG)
         self.best[...] = np.maximum(self.best, top).clip(min=1e-8)
 
+        if progress > HEAD_START or updates > HEAD_START_UPDATES:
+            self.ramp[...] = min(self.ramp.item() + elapsed / RAMP, 1)
+        ramp = self.ramp.item()
+        strictness = ramp * float(np.interp(progress, TIGHTENING, (0, 1)))
         gaps = equations.nearest_gap(self.cast.traits / trait_scale)
-        approach(self.headings, self._directions(gaps), elapsed, HEADING_LAG)
+        approach(self.headings, self._directions(gaps), elapsed * ramp, HEADING_LAG)
         pace = (values.clip(min=0) / self.cast.lengths.clip(min=1)).mean(1, keepdims=True) / reward_scale
-        ramp = float(np.interp(progress, RAMP, (0, 1)))
-        game, difference = self.balance.weigh(Standing(values, self.best, pace, gaps, elapsed, ramp))
+        game, difference = self.balance.weigh(Standing(values, self.best, pace, gaps, elapsed, ramp, strictness))
         pushes = ramp * self.diversity * difference[..., None] * self.headings
         characters = np.concatenate([game[..., None], pushes], 2)
         characters[:, 0] = np.eye(characters.shape[2])[0]  # the lead plays for the game alone
@@ -49,16 +64,12 @@ class Coach:
         return np.concatenate([characters, dials], 1)
 
     @property
-    def qualities(self) -> np.ndarray:
-        return (self.cast.scores - self.random.scores) / self.best
-
-    @property
     def freedom(self) -> np.ndarray:
         """λ, which is 0 for the lead."""
         return self.balance.freedom * (np.arange(self.headings.shape[1]) > 0)
 
     def state(self) -> State:
-        own = {"headings": self.headings, "best": self.best, "progress": self.progress}
+        own = {"headings": self.headings, "best": self.best, "progress": self.progress, "ramp": self.ramp}
         return own | join(cast=self.cast.state(), random=self.random.state(), balance=self.balance.state())
 
     @staticmethod

@@ -5,13 +5,12 @@ import math
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm
-from duplex_sdk.knobs import K
 
 
 class TwinLinear(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(K("init", 1.0) * (torch.rand(2, inputs, outputs) * 2 - 1) / inputs**0.5)
+        self.weight = nn.Parameter((torch.rand(2, inputs, outputs) * 2 - 1) / inputs**0.5)
         self.bias = nn.Parameter((torch.rand(2, 1, outputs) * 2 - 1) / inputs**0.5)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -29,8 +28,6 @@ class Critic(nn.Module):
     def __init__(self, inputs: int, choices: int, heads: int, width: int) -> None:
         super().__init__()
         self.heads, self.outputs = heads, heads * (1 + choices)
-        if K("affine", 0):
-            self.gain, self.shift = nn.Parameter(torch.ones(2, 2, 1, width)), nn.Parameter(torch.zeros(2, 2, 1, width))
         self.first = TwinLinear(inputs, width)
         self.second = TwinLinear(width, width)
         # Narrow products run three times slower unless they fill whole vector registers.
@@ -39,12 +36,9 @@ class Critic(nn.Module):
     def forward(self, situation: Tensor, sticks: Tensor, buttons: Tensor) -> Tensor:
         """`buttons` [B, choices] is one-hot or probabilities in each branch. Returns [2, B, heads]."""
         hidden = torch.cat([situation, sticks], 1).expand(2, -1, -1)
-        for i, layer in enumerate((self.first, self.second)):
+        for layer in (self.first, self.second):
             hidden = layer(hidden)
-            hidden = layer_norm(hidden, hidden.shape[-1:])
-            if K("affine", 0):
-                hidden = hidden * self.gain[i].to(hidden.dtype) + self.shift[i].to(hidden.dtype)
-            hidden = hidden.relu_()
+            hidden = layer_norm(hidden, hidden.shape[-1:]).relu_()
         output = self.head(hidden)[..., : self.outputs].float()
         if not buttons.shape[1]:
             return output

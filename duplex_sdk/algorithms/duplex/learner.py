@@ -18,16 +18,17 @@ from duplex_sdk.config import Config
 from duplex_sdk.envs.episodes import Episode, Tally
 from duplex_sdk.envs.world import FIRST, Rows
 from duplex_sdk.errors import DuplexError
-from duplex_sdk.knobs import K
 from duplex_sdk.policy import Policy
 
 ROUND = 4  # updates that share one sampling and one pass of the target networks
-POLICY_DELAY = K("delay", 2)
-TRIAL_SHARE = K("trial", 0.35)  # of episodes, played by the policy that would ship
+POLICY_DELAY = 2
+TRIAL_SHARE = 0.35  # of episodes, played by the policy that would ship
 COACH_EVERY = 256  # steps
-COOLING = (K("cool0", 0.5), 1.0)  # the learning rate falls over this part of the run
+COOLING = (0.6, 1.0)  # the learning rate falls over this part of the run
+SHARPENING = (0.35, 0.7)  # and the entropy over this part: noise helps to find a style, and precision to master it
+STICK_ENTROPY = (-0.5, -1.25)  # per stick, before and after
 EXPLORING = -1
-DISCOUNTS = (0.98, 0.995)  # within these, the critic looks a fifth of an episode ahead
+DISCOUNTS = (0.95, 0.99)  # within these, the critic looks a fifth of an episode ahead
 USUAL_EPISODE = 500
 
 
@@ -51,9 +52,7 @@ class Learner:
             if engine.device.type == "cuda":
                 return GraphedStep(step)
             graph = self.settings.model_dump(include={"successor_entropy", "successor_mean"})
-            import os
-            knobs = [(k, v) for k, v in sorted(os.environ.items()) if k[2:] in "blend affine".split()]
-            return NativeStep(step, f"{graph}{self.layout!r}{policy.characters}{engine}{knobs}") if engine.native else step
+            return NativeStep(step, f"{graph}{self.layout!r}{policy.characters}{engine}") if engine.native else step
 
         steps = self.update.prepare_batches, self.update.critic_step, self.update.actor_step
         self.prepare_batches, self.critic_step, self.actor_step = map(speed_up, steps)
@@ -171,15 +170,15 @@ class Learner:
         centre = self.gains.mean.copy()
         centre[0] *= self.endings.fixed_length
         scale = self.gains.scale(centre)
-        priorities = self.coach.steer(progress, scale[0], scale[1:])
+        priorities = self.coach.steer(progress, int(self.updates), scale[0], scale[1:])
         # Traits count from the character's own mean, so that the push is no reward for surviving or for dying.
         ledger, centres = self.coach.cast, np.zeros_like(priorities)
         centres[:, : self.policy.characters] = centre
-        if K("own", 1):
-            known = ledger.evidence[..., None] > 0
-            centres[:, : self.policy.characters, 1:] = np.where(known, ledger.traits, centre[1:])
+        known = ledger.evidence[..., None] > 0
+        centres[:, : self.policy.characters, 1:] = np.where(known, ledger.traits, centre[1:])
         news = {
-            "rate": self.settings.learning_rate * np.interp([progress], COOLING, (1, K("cool", 0.05))),
+            "rate": self.settings.learning_rate * np.interp([progress], COOLING, (1, 0.05)),
+            "stick_entropy": np.interp([progress], SHARPENING, STICK_ENTROPY),
             "sense_mean": self.senses.mean,
             "sense_scale": self.senses.scale(),
             "gain_centres": np.concatenate(centres),

@@ -6,11 +6,10 @@ import torch
 from duplex_sdk.algorithms.state import State
 from duplex_sdk.contexts import nearness
 from duplex_sdk.envs.episodes import Episode
-from duplex_sdk.knobs import K
 from duplex_sdk.spaces import Layout
 
-MEMORY = K("memory", 0.03)  # as a share of the run
-LEAST_EPISODES = K("least", 1.5)  # remembered however long ago they were
+MEMORY = 0.03  # as a share of the run
+LEAST_EPISODES = 1.5  # remembered however long ago they were
 
 
 class Ledger:

@@ -3,9 +3,7 @@
 import torch
 from torch import Tensor
 
-from duplex_sdk.knobs import K
-
-BLEND_SHARE = K("blend", 0.25)
+BLEND_SHARE = 0.2
 DIAL_SHARE = 0.3
 
 
@@ -16,5 +14,7 @@ def draw_styles(uniform: Tensor, characters: int) -> Tensor:
     mix = mix * (blended < BLEND_SHARE)
     # Half of the blends are with the lead, since that is how a character is reined in.
     partner = ((2 * second - 1).clamp(min=0) * characters).floor()
-    weights = (1 - mix) * ((first * characters).floor() == index) + mix * (partner == index)
+    # The lead is drawn twice as often as any other, since it sets the bar for all.
+    own = (first * (characters + 1) - 1).floor().clamp(min=0)
+    weights = (1 - mix) * (own == index) + mix * (partner == index)
     return torch.cat([weights, (2 * uniform[:, 5:] - 1) * (dialled < DIAL_SHARE)], 1)

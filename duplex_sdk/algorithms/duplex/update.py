@@ -1,6 +1,5 @@
 """SAC's gradient steps, with successor features. The same three functions run eagerly or compiled."""
 
-import math
 from copy import deepcopy
 
 import torch
@@ -13,18 +12,16 @@ from duplex_sdk.algorithms.duplex.styles import draw_styles
 from duplex_sdk.config import AlgorithmConfig
 from duplex_sdk.contexts import nearness
 from duplex_sdk.envs.world import TERMINATED
-from duplex_sdk.knobs import K
 from duplex_sdk.policy import Policy
 from duplex_sdk.spaces import lay_out
 
 Tensors = dict[str, Tensor]
 
-RELABEL_SHARE = K("relabel", 0.5)
-TARGET_RATE = K("tau", 0.04)
-FIRST_TEMPERATURE = K("alpha", 0.02)
-STICK_ENTROPY = K("ent", -0.5)  # per stick
+RELABEL_SHARE = 0.5
+TARGET_RATE = 0.04
+FIRST_TEMPERATURES = (0.05, 0.3)  # sticks, buttons: any colder, and a button is settled on before it is understood
 BUTTON_ENTROPY = 0.3  # of the most that the allowed choices can have
-AVERAGING = K("avg", 100)  # the shipped actor is the mean of about the last hundredth of the actors so far
+AVERAGING = 100  # the shipped actor is the mean of about the last hundredth of the actors so far
 
 
 class Update:
@@ -41,20 +38,20 @@ class Update:
         self.batch_sizes = [situation, layout.sticks, choices, choices, 2 + traits, 1 + traits]
         self.anchors = torch.tensor(layout.contexts, device=device)
         # The traits together weigh as much as the game, however many there are.
-        self.head_weights = torch.tensor([1, 1] + [K("psi", 1.0) / traits] * traits, device=device)
+        self.head_weights = torch.tensor([1, 1] + [1 / traits] * traits, device=device)
 
         critic = flat.flatten(self.critic)
         table = len(layout.contexts) * policy.style_size
         self.state: Tensors = {
             **flat.adam_state("critic", critic),
             **flat.adam_state("actor", flat.flatten(self.actor)),
-            **flat.adam_state("log_temperature", torch.full((2,), math.log(FIRST_TEMPERATURE), device=device)),
+            **flat.adam_state("log_temperature", torch.tensor(FIRST_TEMPERATURES, device=device).log()),
             "target": critic.clone(),
             "shipped": flat.flatten(policy.actor),
             # The learner keeps the rest up to date.
-            "dbg": torch.zeros(3, 2 + traits), "hw": self.head_weights, "k": torch.tensor([RELABEL_SHARE, K("short", 0), TARGET_RATE, STICK_ENTROPY, AVERAGING, K("wd", 0.0), K("opt", 0.0)]),
             "discount": torch.zeros(1, device=device),
             "rate": torch.zeros(1, device=device),
+            "stick_entropy": torch.zeros(1, device=device),
             "sense_mean": policy.encoder.mean,
             "sense_scale": policy.encoder.scale,
             "gain_centres": torch.zeros(table, 1 + traits, device=device),
@@ -67,10 +64,7 @@ class Update:
         layout, columns = self.layout, self.layout.columns
         start, end = windows[:, 0], windows[:, -1]
         # Rewards and traits do not depend on who played, so any row can teach any style.
-        relabelled = uniform[:, :1] < state["k"][0]
-        short = relabelled & (state["k"][1] > 0)
-        end = torch.where(short, windows[:, 1], end)
-        taken = torch.cat([taken[:, :1], taken[:, 1:] * ~short], 1)
+        relabelled = uniform[:, :1] < RELABEL_SHARE
         fresh = draw_styles(uniform[:, 1:], self.policy.characters)
         style = torch.where(relabelled, fresh, start[:, self.stored["style"]])
         place = (nearness(start[:, columns["context"]], self.anchors)[:, :, None] * style[:, None]).flatten(1)
@@ -82,7 +76,7 @@ class Update:
         gained = torch.cat([gained[:, :1], torch.zeros_like(weight), gained[:, 1:]], 1)
 
         arrival = self._situation(state, end, style)
-        following, entropy = self._look_ahead(state["actor"], state["target"], arrival, end[:, columns["mask"]], noise, state["k"][6])
+        following, entropy = self._look_ahead(state["actor"], state["target"], arrival, end[:, columns["mask"]], noise)
         target = equations.bootstrapped_target(gained, weight, following, _bonus(state, entropy))
 
         sticks, *picks = start[:, self.stored["chosen"]].split([layout.sticks, *[1] * len(layout.branches)], 1)
@@ -95,17 +89,15 @@ class Update:
         critic = state["critic"].detach().requires_grad_()
         with self._precision():
             estimate = flat.call(self.critic, critic, situation, sticks, buttons)
-        loss = ((estimate - target).square() * state["hw"]).sum() / len(batch)
+        loss = ((estimate - target).square() * self.head_weights).sum() / len(batch)
         flat.adam_step(state, "critic", torch.autograd.grad(loss, critic)[0], state["rate"])
-        state["critic"].mul_(1 - state["rate"] * state["k"][5])
-        state["dbg"].lerp_(torch.stack([(estimate - target).square().mean((0, 1)), target.mean(0), target.std(0)]).detach(), 0.01)
         return loss.detach()
 
     def actor_step(self, state: Tensors, batch: Tensor, noise: Tensor) -> Tensor:
         """Also moves the temperatures, the target critic and the shipped actor."""
         situation, _, _, mask, _, priorities = batch.split(self.batch_sizes, 1)
         actor = state["actor"].detach().requires_grad_()
-        values, entropy = self._look_ahead(actor, state["critic"], situation, mask, noise, state["k"][6])
+        values, entropy = self._look_ahead(actor, state["critic"], situation, mask, noise)
         bonus = _bonus(state, entropy)
         successor_entropy = (values[:, 1] + bonus) * self.settings.successor_entropy
         diversity = equations.diversity_value(values[:, 2:], successor_entropy, priorities[:, 1:])
@@ -115,33 +107,37 @@ class Update:
         surplus = entropy.detach().mean(0) - self._wanted_entropy(state, mask)
         flat.adam_step(state, "log_temperature", surplus, state["rate"])
         state["log_temperature"].clamp_(-12, 2)
-        state["target"].lerp_(state["critic"], state["k"][2])
-        state["shipped"].lerp_(state["actor"], state["k"][4] / (state["k"][4] + state["actor_steps"]))
+        state["target"].lerp_(state["critic"], TARGET_RATE)
+        state["shipped"].lerp_(state["actor"], AVERAGING / (AVERAGING + state["actor_steps"]))
         return loss.detach()
 
     def _look_ahead(
-        self, actor: Tensor, critic: Tensor, situation: Tensor, mask: Tensor, noise: Tensor, opt
+        self, actor: Tensor, critic: Tensor, situation: Tensor, mask: Tensor, noise: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The heads' values [B, X] if the actor plays here, and its entropy [B, 2] over sticks and over buttons."""
         with self._precision():
             output = flat.call(self.actor, actor, *situation.tensor_split([self.policy.encoder.size], 1))
         sticks, log_density = equations.squashed_gaussian(*self.actor.gaussian(output), noise)
-        log_chances = torch.cat([mask[:, :0], *(logits.log_softmax(1) for logits in self.actor.logits(output, mask))], 1)
+        log_chances = torch.cat(
+            [mask[:, :0], *(logits.log_softmax(1) for logits in self.actor.logits(output, mask))], 1
+        )
         chances = log_chances.exp()
         with self._precision():
             twins = flat.call(self.critic, critic, situation, sticks, chances)
         entropy = -torch.stack([log_density, (chances * log_chances).sum(1)], 1)
-        return torch.lerp(equations.merge_twins(twins, self.settings.successor_mean), twins.mean(0), opt), entropy
+        return equations.merge_twins(twins, self.settings.successor_mean), entropy
 
     def _situation(self, state: Tensors, rows: Tensor, style: Tensor) -> Tensor:
         scales = {"mean": state["sense_mean"], "scale": state["sense_scale"]}
-        return torch.cat([torch.func.functional_call(self.policy.encoder, scales, rows[:, self.layout.senses]), style], 1)
+        return torch.cat(
+            [torch.func.functional_call(self.policy.encoder, scales, rows[:, self.layout.senses]), style], 1
+        )
 
-    def _wanted_entropy(self, state, mask: Tensor) -> Tensor:
+    def _wanted_entropy(self, state: Tensors, mask: Tensor) -> Tensor:
         most = mask.new_zeros(())
         for allowed in mask.split(self.layout.branches, 1) if self.layout.branches else ():
             most = most + allowed.sum(1).log().mean()
-        return torch.stack([state["k"][3] * self.layout.sticks, BUTTON_ENTROPY * most])
+        return torch.stack([state["stick_entropy"][0] * self.layout.sticks, BUTTON_ENTROPY * most])
 
     def _precision(self) -> torch.autocast:
         return torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)

@@ -1,0 +1,30 @@
+"""Draw worst quality against spread for the runs that casts.py has scored: python benchmarks/plot.py"""
+
+import json
+
+from casts import ROOT, RUNS
+from matplotlib.figure import Figure
+
+GAMES = {"racer": "Racer, four characters", "walker": "Walker2d-v5, six characters", "ant": "Ant-v5, six characters"}
+# The first part of a run's name that matches: (label, colour, marker)
+KINDS = {
+    "no-diversity": ("no diversity reward", "#777777", "s"),
+    "domino": ("DOMiNO", "#d55e00", "^"),
+    "-no-": ("DUPLEX less one part", "#56b4e9", "x"),
+    "floor": ("DUPLEX, floors 0.9, 0.7 and 0.5", "#009e73", "D"),
+    "short": ("DUPLEX, short budget", "#cc79a7", "o"),
+    "": ("DUPLEX", "#0050a0", "o"),
+}
+
+results = [json.loads(path.read_text()) for path in sorted(RUNS.glob("*/result.json"))]
+figure, legend = Figure(figsize=(12, 4), dpi=90, layout="constrained"), {}
+for axes, (game, title) in zip(figure.subplots(1, len(GAMES), sharey=True), GAMES.items(), strict=True):
+    for result in results:
+        if result["name"].startswith(game) and "size" not in result["name"]:
+            label, colour, marker = next(kind for part, kind in KINDS.items() if part in result["name"])
+            legend[label] = axes.scatter(result["spread"], result["worst_quality"], color=colour, marker=marker)
+    axes.axhline(0.8, color="#999999", linestyle=":")
+    axes.set(title=title, xlabel="spread", xlim=(0, None))
+figure.axes[0].set_ylabel("worst quality")
+figure.legend(legend.values(), legend, loc="outside lower center", ncols=len(legend), frameon=False)
+figure.savefig(ROOT / "docs/quality-and-spread.png")

@@ -1,0 +1,91 @@
+"""Updates per second on Walker2d-v5, beside SBX and Stable-Baselines3: python benchmarks/updates.py
+
+All use two hidden layers of 128, batches of 256 and 3-step returns, and their times include sampling from replay.
+"""
+
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+import torch
+from peer_environment import peer_command
+from torch.utils.flop_counter import FlopCounterMode
+
+from duplex_sdk.algorithms.duplex import learner as learning
+from duplex_sdk.algorithms.engine import choose_engine
+from duplex_sdk.config import load_config
+from duplex_sdk.envs.gymnasium_world import GymnasiumWorld
+from duplex_sdk.policy import Policy
+
+SECONDS, REPEATS = 1.5, 3
+# Name: (policy delay, overrides). Stable-Baselines3 has no policy delay, so it is compared with a delay of 1.
+OURS = {
+    "default": (2, []),
+    "float32": (2, ["precision=float32"]),
+    "no compiler": (2, ["compile=false"]),
+    "no compiler, float32": (2, ["compile=false", "precision=float32"]),
+    "delay 1": (1, []),
+    "delay 1, no compiler": (1, ["compile=false"]),
+    "2 characters": (2, ["cast.size=2"]),
+    "32 characters": (2, ["cast.size=32"]),
+}
+
+
+def ready_learner(overrides: list[str]) -> learning.Learner:
+    config = load_config(Path(__file__).parents[1] / "samples/walker.yaml", ["env.workers=0", *overrides])
+    with closing(GymnasiumWorld(config)) as world:
+        learner = learning.Learner(config, Policy(world.layout, config), world.seats, choose_engine(config))
+        learner.meet_random_policy([], world.time_limit)
+        rows = world.start(range(world.seats), restart=True)
+        while not learner.updates:
+            world.send(learner.act(rows))
+            learner.learn(0)
+            rows = world.receive()
+    return learner
+
+
+def per_second(action: Callable[[], object]) -> float:
+    began, count = time.perf_counter(), 0
+    while time.perf_counter() - began < SECONDS:
+        action()
+        count += 1
+    return count / (time.perf_counter() - began)
+
+
+def main() -> None:
+    torch.set_num_threads(1)  # as in training, where the other cores simulate
+    torch.set_flush_denormal(True)
+    learners = {name: ready_learner(overrides) for name, (_, overrides) in OURS.items()}
+    with FlopCounterMode(display=False) as counter:
+        learners["no compiler, float32"].learn_round()
+    matrix = torch.randn(256, 256)
+
+    rates: dict[str, list[float]] = {}
+    for _ in range(REPEATS):  # interleaved, since a machine's speed drifts
+        for name, learner in learners.items():
+            learning.POLICY_DELAY = OURS[name][0]
+            rates.setdefault(name, []).append(learning.ROUND * per_second(learner.learn_round))
+        rates.setdefault("products", []).append(per_second(lambda: matrix @ matrix))
+        for library in ("sbx", "stable_baselines3"):
+            rates.setdefault(library, []).append(float(subprocess.check_output(peer_command("updates", library, 3))))
+
+    rate = {name: statistics.median(values) for name, values in rates.items()}
+    product_flops, update_flops = rate.pop("products") * 2 * 256**3, counter.get_total_flops() / learning.ROUND
+    print(
+        "| Learner | Updates/s | Against SBX | Against SB3 | Share of one core's float32 products |\n"
+        + "|---" * 5
+        + "|"
+    )
+    for name, value in rate.items():
+        share = f"{value * update_flops / product_flops:.0%}" if name in ("default", "float32") else ""
+        print(
+            f"| {name} | {value:.0f} | {value / rate['sbx']:.2f} | {value / rate['stable_baselines3']:.2f} | {share} |"
+        )
+    print(f"An update is {update_flops / 1e9:.3f} GFLOP; one core multiplies at {product_flops / 1e9:.0f} GFLOP/s.")
+
+
+if __name__ == "__main__":
+    main()
