@@ -162,7 +162,7 @@ def _fields(space: Space, name: str, path: tuple[str | int, ...]) -> Iterator[Fi
     yield Field(
         name=name,
         path=path,
-        shape=space.shape,
+        shape=np.shape(low),
         dtype=str(space.dtype),
         whole=not isinstance(space, spaces.Box),
         low=np.ravel(low).tolist(),

@@ -56,7 +56,7 @@ class Replay:
 
     def since(self, serial: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows from `serial` on that are still held, and their links, as `append` takes them."""
-        positions = np.arange(max(serial, self.oldest), self.count) % self.capacity
+        positions = np.arange(max(serial, self.oldest), int(self.count)) % self.capacity
         return self.table[torch.from_numpy(positions)].cpu().numpy(), self.previous[positions]
 
     def sample(self, count: int, steps: int) -> tuple[Tensor, Tensor]:

@@ -54,7 +54,7 @@ def to_yaml(config: Config) -> str:
 
 
 def _validate(data: Mapping[str, Any], overrides: Sequence[str], settings: Mapping[str, Any] | None) -> Config:
-    merged = reduce(_merge, [data, *map(_parse_override, overrides), settings or {}], {})
+    merged: dict[str, Any] = reduce(_merge, [data, *map(_parse_override, overrides), settings or {}], {})
     _anchor_files(merged, Path.cwd())
     return Config.model_validate(merged)
 

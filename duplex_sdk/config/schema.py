@@ -54,9 +54,9 @@ class Section(BaseModel):
 class EnvConfig(Section):
     id: Reference
     kwargs: dict[str, Any] = {}
-    copies: Whole = Field(16, ge=1, le=1024)
-    workers: Whole | None = Field(None, ge=0, le=256)
-    max_episode_steps: Whole = Field(10_000, ge=1)
+    copies: Whole = Field(default=16, ge=1, le=1024)
+    workers: Whole | None = Field(default=None, ge=0, le=256)
+    max_episode_steps: Whole = Field(default=10_000, ge=1)
 
 
 class Trait(Section):
@@ -78,22 +78,22 @@ class Trait(Section):
 
 
 class CastConfig(Section):
-    size: Whole = Field(4, ge=1, le=64)
-    quality_floor: Number = Field(0.8, ge=0, lt=1)
+    size: Whole = Field(default=4, ge=1, le=64)
+    quality_floor: Number = Field(default=0.8, ge=0, lt=1)
     plays: Plays = "action"
 
 
 class AlgorithmConfig(Section):
     name: Literal["duplex", "domino"] = "duplex"
-    diversity: Number = Field(1.0, ge=0)
-    discount: Number | None = Field(None, ge=0, lt=1)
-    width: Whole = Field(128, ge=8, le=2048)
-    batch_size: Whole = Field(256, ge=8, le=8192)
-    learning_rate: Number = Field(1e-3, gt=0, le=1)
-    steps_per_update: Number = Field(8, ge=0.05)
-    return_steps: Whole = Field(3, ge=1, le=20)
-    warmup_steps: Whole = Field(4000, ge=1)
-    replay_size: Whole = Field(1_000_000, ge=10_000)
+    diversity: Number = Field(default=1.0, ge=0)
+    discount: Number | None = Field(default=None, ge=0, lt=1)
+    width: Whole = Field(default=128, ge=8, le=2048)
+    batch_size: Whole = Field(default=256, ge=8, le=8192)
+    learning_rate: Number = Field(default=1e-3, gt=0, le=1)
+    steps_per_update: Number = Field(default=8, ge=0.05)
+    return_steps: Whole = Field(default=3, ge=1, le=20)
+    warmup_steps: Whole = Field(default=4000, ge=1)
+    replay_size: Whole = Field(default=1_000_000, ge=10_000)
     dynamic_scale: bool = True
     soft_bound: bool = True
     successor_entropy: bool = True
@@ -101,8 +101,8 @@ class AlgorithmConfig(Section):
 
 
 class Budget(Section):
-    minutes: Number | None = Field(None, gt=0)
-    steps: Whole | None = Field(None, ge=1)
+    minutes: Number | None = Field(default=None, gt=0)
+    steps: Whole | None = Field(default=None, ge=1)
 
     @model_validator(mode="after")
     def _some_limit(self) -> Self:
@@ -121,7 +121,7 @@ class Config(Section):
     cast: CastConfig = CastConfig()
     algorithm: AlgorithmConfig = AlgorithmConfig()
     budget: Budget = Budget()
-    seed: Whole = Field(0, ge=0, lt=2**32)
+    seed: Whole = Field(default=0, ge=0, lt=2**32)
     device: Literal["auto", "cpu", "cuda"] = "auto"
     compile: bool | None = None
     precision: Literal["auto", "float32"] = "auto"

@@ -62,9 +62,8 @@ def probes(policy: Policy, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarr
     start = 0
     for field in layout.observations:
         if field.whole:
-            senses[:, start : start + field.size] = random.integers(
-                field.low, field.high, (count, field.size), endpoint=True
-            )
+            picks = random.integers(field.choices, size=(count, field.size))
+            senses[:, start : start + field.size] = picks + field.low
         start += field.size
     weights = random.dirichlet(np.full(policy.characters, 0.3), count)
     dials = random.uniform(-1, 1, (count, policy.style_size - policy.characters))

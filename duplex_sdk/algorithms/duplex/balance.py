@@ -27,6 +27,7 @@ class Standing(NamedTuple):
     elapsed: float  # the share of the run since the last look
     ramp: float  # how far diversity has been brought in
     strictness: float  # how far the time for trying out new styles is over
+    settling: bool  # whether it is too late to ask more of anyone
 
 
 def aim(floor: float) -> float:
@@ -55,7 +56,7 @@ class SoftBound:
             freedom = equations.soft_lower_bound(cast.values, cast.best, self.share, STEEPNESS / room)
         else:
             freedom = (quality > aim(self.floor)).astype(float)
-        approach(self.freedom, freedom, cast.elapsed)
+        approach(self.freedom, np.minimum(freedom, self.freedom) if cast.settling else freedom, cast.elapsed)
 
         gap = np.linalg.norm(cast.gaps, axis=-1).mean(1, keepdims=True)
         scale = equations.intrinsic_scale(cast.pace, gap, self.floor, LEAST_GAP)
@@ -79,6 +80,7 @@ class Lagrangian:
 
     def weigh(self, cast: Standing) -> tuple[np.ndarray, np.ndarray]:
         gradient = equations.multiplier_gradient(self.multiplier, cast.values / cast.best, aim(self.floor))
+        gradient = gradient.clip(max=0) if cast.settling else gradient
         self.multiplier -= K("drate", 300.0) * cast.elapsed * cast.ramp * gradient
         self.multiplier.clip(-4, 4, out=self.multiplier)
         # Its diversity reward is φ · (ψ_i − ψ_j) as it stands, so the push grows with the gap.

@@ -13,6 +13,7 @@ from duplex_sdk.spaces import Layout
 HEAD_START, HEAD_START_UPDATES = 0.25, 10_000  # whichever ends first; diversity any earlier starves the lead
 RAMP = 0.14
 TIGHTENING = (0.4, 0.6)  # the floor is pressed only from here, since a new style scores badly until it is practised
+SETTLING = 0.75  # from here pushes keep their direction and only weaken, so that nobody ends between two styles
 HEADING_LAG = 0.1
 BEST_LAG = 0.1  # v̂ rises at once but sinks slowly, so that a stumbling lead does not lower the bar
 DIAL_PUSH = 0.5  # of the cast's reward per step, for each standard deviation of the trait
@@ -51,12 +52,12 @@ class Coach:
 
         if progress > HEAD_START or updates > HEAD_START_UPDATES:
             self.ramp[...] = min(self.ramp.item() + elapsed / RAMP, 1)
-        ramp = self.ramp.item()
+        ramp, settling = self.ramp.item(), progress > SETTLING
         strictness = ramp * float(np.interp(progress, TIGHTENING, (0, 1)))
         gaps = equations.nearest_gap(self.cast.traits / trait_scale)
-        approach(self.headings, self._directions(gaps), elapsed * ramp, HEADING_LAG)
+        approach(self.headings, self._directions(gaps), elapsed * ramp * (not settling), HEADING_LAG)
         pace = (values.clip(min=0) / self.cast.lengths.clip(min=1)).mean(1, keepdims=True) / reward_scale
-        game, difference = self.balance.weigh(Standing(values, self.best, pace, gaps, elapsed, ramp, strictness))
+        game, difference = self.balance.weigh(Standing(values, self.best, pace, gaps, elapsed, ramp, strictness, settling))
         pushes = ramp * self.diversity * difference[..., None] * self.headings
         characters = np.concatenate([game[..., None], pushes], 2)
         characters[:, 0] = np.eye(characters.shape[2])[0]  # the lead plays for the game alone

@@ -54,8 +54,8 @@ class Learner:
             graph = self.settings.model_dump(include={"successor_entropy", "successor_mean"})
             return NativeStep(step, f"{graph}{self.layout!r}{policy.characters}{engine}") if engine.native else step
 
-        steps = self.update.prepare_batches, self.update.critic_step, self.update.actor_step
-        self.prepare_batches, self.critic_step, self.actor_step = map(speed_up, steps)
+        self.prepare_batches = speed_up(self.update.prepare_batches)
+        self.critic_step, self.actor_step = speed_up(self.update.critic_step), speed_up(self.update.actor_step)
 
     def meet_random_policy(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
         """Take note of the baseline that values are measured above, and of how far ahead to look."""
