@@ -7,6 +7,7 @@ Each run is kept under runs/benchmarks and not trained again, so delete that fol
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -47,6 +48,7 @@ def train(run: Path, config: str, *overrides: str) -> dict:
     """Run `duplex train`, watching the memory of its whole process tree."""
     settings = [word for override in overrides for word in ("--set", override)]
     command = [sys.executable, "-m", "duplex_sdk", "train", str(ROOT / config), "--out", str(run), *settings]
+    shutil.rmtree(run, ignore_errors=True)  # what a broken-off run left would spoil the timing
     began, megabytes = time.perf_counter(), []
     trainer = psutil.Popen(command, stdout=sys.stderr)
     while trainer.poll() is None:

@@ -80,7 +80,7 @@ def main() -> None:
         + "|"
     )
     for name, value in rate.items():
-        share = f"{value * update_flops / product_flops:.0%}" if name in ("default", "float32") else ""
+        share = f"{value * update_flops / product_flops:.0%}" if name == "float32" else ""
         print(
             f"| {name} | {value:.0f} | {value / rate['sbx']:.2f} | {value / rate['stable_baselines3']:.2f} | {share} |"
         )

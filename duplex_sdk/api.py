@@ -28,6 +28,8 @@ from duplex_sdk.training.run import train_run
 Source = str | PathLike[str] | Mapping[str, Any] | Callable[..., Any]
 """A YAML file, the same as a dict, or a function that makes the environment."""
 
+LEAST_ROUNDS = 10  # of episodes in each copy of the game
+
 
 class Checkup(NamedTuple):
     layout: Layout
@@ -104,6 +106,8 @@ def check(config: Source, *, overrides: Sequence[str] = (), **settings: Any) -> 
             f"Random play never changed {', '.join(unmoved)}. Characters differ only in what they can change."
         )
     length = float(np.mean([episode.length for episode in first]))
+    if resolved.budget.spent(int(LEAST_ROUNDS * world.seats * length), 0) > 1:
+        warnings.append("Few episodes fit in budget.steps, and characters are steered by them. Lower env.copies.")
     return Checkup(world.layout, engine, mean_and_error(first)[0], length, speed, warnings)
 
 

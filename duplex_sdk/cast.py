@@ -40,14 +40,14 @@ class Cast:
         self.characters = [character.name for character in self.figures.characters]
 
     @classmethod
-    def load(cls, run: str | PathLike[str], env: Reference | None = None, traits: dict | None = None) -> "Cast":
+    def load(cls, run: str | PathLike[str], env: Reference | dict | None = None, traits: dict | None = None) -> "Cast":
         """Open a finished run. Nothing that its config names is imported until `evaluate`.
 
         `env` and `traits` hand over again what was given to `train` as Python objects.
         """
         folder = RunFolder(Path(run))
         folder.read_layout()  # first, so that a wrong folder or a newer format is named as such
-        settings = ({"env": {"id": env}} if env else {}) | ({"traits": traits} if traits else {})
+        settings = {"env": env if isinstance(env, dict) else {"id": env} if env else {}, "traits": traits or {}}
         return cls(folder, load_config(folder.config, settings=settings))
 
     def evaluate(self, episodes: int = EPISODES, seed: int = EVALUATION_SEED) -> Figures:
@@ -59,7 +59,9 @@ class Cast:
                 raise ConfigError(
                     f"The game's spaces or traits have changed since {self.run} was trained. Train again."
                 )
-            return Evaluator(world, self.policy, self.config, self._outcome.trait_scales).measure(episodes, seed)
+            evaluator = Evaluator(world, self.policy, self.config, self._outcome.trait_scales)
+            evaluator.reins = {character.name: character.reined_in for character in self.figures.characters}
+            return evaluator.measure(episodes, seed)
 
     def export(self, path: str | PathLike[str]) -> Path:
         """Write FILE.onnx and its manifest FILE.json, once the model has been checked against the trained policy."""

@@ -74,7 +74,12 @@ class Model:
         `sampled` overrides the manifest's choice between the deterministic and the sampled action.
         """
         given = {"observation": observation, "personality": self._vectors(who)}
-        given |= {"context": context, "action_mask": action_mask}
+        if isinstance(action_mask, tuple):  # one array for each branch, as Gymnasium has it
+            action_mask = np.hstack(action_mask)
+        for name, value in {"context": context, "action_mask": action_mask}.items():
+            if value is not None and not any(spec["name"] == name for spec in self.manifest["inputs"]):
+                raise ConfigError(f"This model was trained without {name}, and would ignore it. Leave it out.")
+            given[name] = value
         feed = {spec["name"]: _tensor(spec, given) for spec in self.manifest["inputs"]}
         first = self.manifest["inputs"][0]
         alone = feed[first["name"]].ndim == len(first["shape"])
@@ -84,7 +89,8 @@ class Model:
             if tensor.ndim == len(spec["shape"]):
                 feed[spec["name"]] = np.repeat(tensor[None], count, 0)
             elif len(tensor) != count:
-                raise ConfigError(f"{spec['name']} has {len(tensor)} rows, but the observation has {count}.")
+                hint = " Whole numbers name characters; write a vector as floats." * (spec["name"] == "personality")
+                raise ConfigError(f"{spec['name']} has {len(tensor)} rows, but the observation has {count}.{hint}")
 
         plays = self.manifest["plays"] if sampled is None else "sampled_action" if sampled else "action"
         specs = [spec for spec in self.manifest["outputs"] if spec["path"][0] == plays]

@@ -15,9 +15,9 @@ def small_config(env, *overrides, **settings):
     return parse_config({"env": {"id": env}}, [*SMALL, *overrides], settings)
 
 
-def train_small(env, out, *overrides, steps=400, **settings):
+def train_small(game, out, *overrides, steps=400, **settings):
     overrides = [*SMALL, f"budget.steps={steps}", *overrides]
-    return duplex_sdk.train({"env": {"id": env}}, out, overrides=overrides, **{"quiet": True} | settings)
+    return duplex_sdk.train({"env": {"id": game}}, out, overrides=overrides, **{"quiet": True} | settings)
 
 
 @pytest.fixture

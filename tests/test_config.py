@@ -63,6 +63,10 @@ def test_bad_values_are_refused_by_key_and_line(load, key, value, message):
         (HEAD + "cast: {size: 1000}", "64"),
         (HEAD + "traits: {x: {observation: 0, info: x}}", "exactly one"),
         (HEAD + "seed: !!python/object/apply:os.getpid []", "line 3"),
+        ("env: CartPole-v1", "under the key id"),
+        (HEAD + "traits:\n  speed:", "line 4.*where to read it"),
+        (r'env: {id: "C:\Users\me\game.py:make"}', "single quotes"),
+        (HEAD + "seed: !!bool maybe", "maybe"),
         ("a: " + "[" * 5000, "cast.yaml"),
         ("#" * 1_000_001, "too large"),
     ],
@@ -90,8 +94,10 @@ def test_files_are_found_beside_the_config(load, tmp_path):
     assert load("env: {id: my game/game.py:make}").env.id == f"{tmp_path / 'my game' / 'game.py'}:make"
 
 
-def test_the_manual_lists_every_setting(load):
+def test_the_manual_lists_every_setting_and_its_default(load):
     manual, config = (Path(__file__).parents[1] / "docs/config.md").read_text("utf-8"), load(HEAD).model_dump()
-    keys = [f"{name}.{key}" for name, section in config.items() if isinstance(section, dict) for key in section]
-    keys += [name for name, value in config.items() if not isinstance(value, dict)]
-    assert [key for key in keys if f"`{key}`" not in manual] == []
+    for name, section in config.items():
+        defaults = {f"{name}.{key}": x for key, x in section.items()} if isinstance(section, dict) else {name: section}
+        for key, default in defaults.items():
+            shown = f"{default:g}" if isinstance(default, float) else str(default).lower()
+            assert f"| `{key}` | {shown if isinstance(default, int | float) else ''}" in manual

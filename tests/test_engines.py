@@ -1,6 +1,6 @@
 import pytest
 import torch
-from conftest import small_config
+from conftest import small_config, train_small
 from games import Gamepad
 from test_replay import play
 
@@ -21,6 +21,8 @@ def after_three_rounds(*overrides):
     learner.warm_up()
     first = learner.update.state["actor"].clone()
     learner.update.state["rate"].fill_(1e-3)
+    for name in ("priorities", "gain_centres"):
+        learner.update.state[name].normal_()
     for _ in range(3):
         learner.learn_round()
     assert (learner.update.state["actor"] - first).abs().max() > 1e-3
@@ -28,13 +30,14 @@ def after_three_rounds(*overrides):
 
 
 @pytest.mark.skipif(not compiled.has_compiler(), reason="no C++ compiler")
-def test_compiled_and_eager_updates_agree_and_compiling_happens_once(tmp_path, monkeypatch, caplog):
+def test_compiled_and_eager_updates_agree_and_compiling_happens_once(run, tmp_path, monkeypatch, caplog):
     eager, native = after_three_rounds("compile=false"), after_three_rounds("compile=true")
     assert len(list(tmp_path.glob("*.pt2"))) == 3
     for name, tensor in eager.items():
         assert torch.allclose(tensor, native[name], rtol=1e-3, atol=1e-4), name
     monkeypatch.delattr(compiled.NativeStep, "_compile")
     assert torch.equal(after_three_rounds("compile=true")["critic"], native["critic"])
+    assert train_small(Gamepad, run, "compile=true", "precision=float32", steps=10_000).figures.best_return > 5
     assert "without compiling" not in caplog.text
 
 
@@ -57,6 +60,4 @@ def test_a_compiler_that_fails_does_not_cost_the_run(monkeypatch, caplog):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 def test_cuda_graphs_learn(run):
-    from conftest import train_small
-
     assert train_small(Gamepad, run, "device=cuda", "cast.size=1", steps=10_000).figures.best_return > 5

@@ -83,6 +83,23 @@ def test_a_mask_that_forbids_everything_is_refused():
         duplex_sdk.check(Stuck)
 
 
+def test_a_mask_that_reset_leaves_out_is_not_ignored():
+    class Late(Gamepad):
+        def report(self):
+            return super().report() if self.steps else {}
+
+        def earn(self, action):
+            return 0
+
+    with pytest.raises(GameError, match="Return the mask from both"):
+        duplex_sdk.check(Late)
+
+
+def test_check_warns_when_few_episodes_fit_in_the_budget():
+    short, ample = (duplex_sdk.check(partial(Game, 100), budget={"steps": n}).warnings for n in (5000, 50_000))
+    assert ["Few episodes" in str(warnings) for warnings in (short, ample)] == [True, False]
+
+
 @pytest.mark.parametrize(
     ("fault", "field"), [("observation", "observation.0"), ("reward", "the reward"), ("trait", "trait mood")]
 )

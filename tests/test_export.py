@@ -181,6 +181,8 @@ def test_the_runtime_takes_one_npc_or_many_by_name_number_or_vector(odd):
         (lambda model: model.act([1, 2, np.nan], "lead"), "NaN"),
         (lambda model: model.act([1, 2, 3], "Bob"), "no character 'Bob'.*lead"),
         (lambda model: model.act(np.ones((3, 3)), [0, 1]), "2 rows"),
+        (lambda model: model.act([1, 2, 3], [0, 0, 1, 0, 0]), "as floats"),
+        (lambda model: model.act([1, 2, 3], "lead", action_mask=[1, 0]), "trained without action_mask"),
         (lambda model: model.personality("lead", {"speed": 1}), "no dial"),
         (lambda model: model.personality("lead", handicap=2), "0 to 1"),
         (lambda model: model.personality({"lead": 0}), "not all 0"),

@@ -16,7 +16,7 @@ def episodes(score, *traits):
 
 
 def figures(*cast):
-    return summarise(cast, episodes(-100, [0, 0], [0, 0]), {"x": 1, "y": 1}, floor=0.8, seed=0)
+    return summarise(cast, episodes(-100, [0, 0], [0, 0]), {"x": 1, "y": 1}, floor=0.8, seed=0, reins={})
 
 
 def test_figures_on_worked_numbers_with_negative_returns():
@@ -53,4 +53,6 @@ def test_a_character_under_the_floor_is_reined_in_no_further_than_needed():
     confirmed = evaluator.confirm()
     assert evaluator.measure(200, 0).worst_quality == pytest.approx(0.85, abs=0.07)
     assert policy.styles[:2].tolist() == [[1, 0, 0], [0, 1, 0]]
+    reins = [character.reined_in for character in confirmed.characters]
+    assert (reins[:2], reins[2].towards, reins[2].own_share) == ([None, None], "lead", policy.styles[2, 2])
     assert confirmed == evaluator.measure(confirmed.episodes, confirmed.seed)

@@ -6,18 +6,16 @@ import numpy as np
 import pytest
 import torch
 from conftest import small_config, train_small
-from games import Game, Gamepad, TwoRoutes
+from games import Game, Gamepad, TwoRoutes, box
 
 from duplex_sdk.algorithms.duplex.learner import Learner
 from duplex_sdk.algorithms.engine import choose_engine
 from duplex_sdk.envs.gymnasium_world import GymnasiumWorld
 from duplex_sdk.policy import Policy
 
-LANE = {"lane": {"observation": 0}}
 
-
-def routes(run, *overrides, dial=False, **game):
-    settings = {"traits": {"lane": {"observation": 0, "dial": dial}}, "steps": 10_000}
+def routes(run, *overrides, **game):
+    settings = {"traits": {"lane": {"observation": 0}}, "steps": 10_000}
     return train_small(partial(TwoRoutes, **game), run, "cast.size=2", *overrides, **settings)
 
 
@@ -64,6 +62,32 @@ def test_a_constant_reward_still_counts_where_the_agent_can_end_the_episode(run,
     assert cast.figures.characters[0].episode_length == length
 
 
+def test_a_cast_of_32_fans_out_where_a_stick_is_free(tmp_path):
+    class Free(Game):
+        action_space = box(-1, 1, 3)
+
+        def earn(self, action):
+            return action[0]
+
+    traits = {f"stick {i}": lambda observation, action, info, i=i: action[i] for i in (1, 2)}
+    wide, narrow = (
+        train_small(Free, tmp_path / str(d), "cast.size=32", f"algorithm.diversity={d}", traits=traits, steps=6000)
+        for d in (1, 0)
+    )
+    assert wide.figures.spread > 3 * narrow.figures.spread
+    assert wide.figures.worst_quality >= 0.8
+
+
+def test_each_ablation_changes_what_is_learned(tmp_path):
+    def learned(*overrides):
+        cast = train_small(TwoRoutes, tmp_path / str(overrides), "cast.size=2", *overrides, steps=800)
+        return cast.policy.actor.head.weight.numpy().tobytes()
+
+    parts = ("dynamic_scale", "soft_bound", "successor_entropy", "successor_mean")
+    assert learned() == learned("algorithm.soft_bound=true")
+    assert len({learned("seed=0"), *(learned(f"algorithm.{part}=false") for part in parts)}) == 5
+
+
 def test_successor_features_converge_to_the_discounted_sum_of_traits():
     """The trait is 1, 2, 3, 4 on the four steps, so ψ at the start is 1 + 2/2 + 3/4 + 4/8."""
     overrides = "cast.size=1", "algorithm.discount=0.5", "algorithm.return_steps=1", "algorithm.steps_per_update=2"
@@ -102,7 +126,7 @@ def test_a_dial_moves_its_trait_and_a_handicap_costs_skill(run):
     class Aim(Game):
         """Pays for copying a cue with one stick. The other is free."""
 
-        action_space = Game.action_space.__class__(-1, 1, (2,))
+        action_space = box(-1, 1, 2)
 
         def observe(self):
             self.cue = self.np_random.uniform(-1, 1)

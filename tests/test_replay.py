@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from duplex_sdk.algorithms.duplex.learner import Learner
 from duplex_sdk.algorithms.engine import choose_engine
-from duplex_sdk.algorithms.replay import Replay
+from duplex_sdk.algorithms.replay import Replay, fitting_capacity
 from duplex_sdk.envs.gymnasium_world import GymnasiumWorld
 from duplex_sdk.envs.world import FIRST, RUNNING, TERMINATED, Rows
 from duplex_sdk.errors import ConfigError
@@ -86,4 +86,8 @@ def test_windows_follow_one_episode_whenever_agents_report_and_as_the_ring_wraps
 
 def test_a_replay_larger_than_memory_is_refused_at_once():
     with pytest.raises(ConfigError, match=r"algorithm\.replay_size"):
-        Replay(10**12, 40, 1, CPU)
+        fitting_capacity(10**12, 40)
+
+
+def test_the_default_replay_shrinks_for_wide_rows():
+    assert (fitting_capacity(None, 40), fitting_capacity(None, 2496)) == (10**6, 10**5)

@@ -3,13 +3,14 @@ import shutil
 import signal
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from conftest import SMALL, train_small
-from games import Game, TwoRoutes
+from games import Game, Gamepad, TwoRoutes
 from safetensors.numpy import load_file
 
 from duplex_sdk import Cast, ConfigError, DuplexError
@@ -40,12 +41,13 @@ def weights(run):
     ],
     ids=["uneven episodes in workers", "vectorised with full replay"],
 )
-def test_a_run_resumed_in_a_new_process_ends_as_an_unbroken_one(tmp_path, monkeypatch, env, steps, overrides):
+def test_a_run_resumed_in_a_new_process_ends_as_an_unbroken_one(tmp_path, monkeypatch, capsys, env, steps, overrides):
     train_small(env, tmp_path / "unbroken", *overrides, steps=steps)
     train_small(env, tmp_path / "other", *overrides, "seed=1", steps=steps)
     interrupt_at(monkeypatch, 0.83)
-    with pytest.raises(KeyboardInterrupt, match="--resume"):
-        train_small(env, run := tmp_path / "broken", *overrides, steps=steps)
+    with pytest.raises(KeyboardInterrupt):
+        train_small(env, run := tmp_path / "broken", *overrides, steps=steps, quiet=False)
+    assert "--resume" in capsys.readouterr().out
     with pytest.raises(DuplexError, match="has not finished"):
         Cast.load(run)
     subprocess.run(
@@ -54,16 +56,38 @@ def test_a_run_resumed_in_a_new_process_ends_as_an_unbroken_one(tmp_path, monkey
     assert weights(run) == weights(tmp_path / "unbroken") != weights(tmp_path / "other")
 
 
-def test_a_game_that_does_not_repeat_still_resumes(run, monkeypatch):
-    class Moody(Game):
+@pytest.mark.parametrize("game", [Game, Gamepad], ids=["other observations", "other masks"])
+def test_a_game_that_does_not_repeat_still_resumes(run, monkeypatch, game):
+    class Moody(game):
+        def reset(self, seed):
+            self.length = 50
+            return super().reset(seed=None)
+
         def observe(self):
-            return np.random.default_rng().random(1, np.float32)
+            return super().observe() if game is Gamepad else self.np_random.random(1, np.float32)
 
     with monkeypatch.context() as patch:
         interrupt_at(patch, 0.5)
         with pytest.raises(KeyboardInterrupt):
             train_small(Moody, run)
-    assert train_small(Moody, run, resume=True).figures.best_return == 5
+    assert train_small(Moody, run, resume=True).figures.characters[0].episode_length == 50
+
+
+def test_a_run_that_failed_before_it_saved_can_be_begun_again(run):
+    with pytest.raises(ConfigError, match="no 'typo'"):
+        train_small(Game, run, "traits.x.info=typo")
+    assert train_small(Game, run).figures.best_return == 5
+
+
+def test_the_games_arguments_are_stored_as_they_are_or_asked_for_again(run):
+    def game(levels, limit, painter):
+        assert (levels, limit, painter) == ({1: "cave"}, np.inf, print)
+        return Game()
+
+    train_small(game, run, env={"kwargs": {"levels": {1: "cave"}, "limit": np.inf, "painter": print}})
+    with pytest.raises(ConfigError, match=r"env\.kwargs\.painter was a Python object"):
+        Cast.load(run, env=game).evaluate()
+    assert Cast.load(run, env={"id": game, "kwargs": {"painter": print}}).evaluate(2).best_return == 5
 
 
 def test_resume_starts_a_new_run_leaves_a_finished_one_and_extends_it(run, capsys):
@@ -108,7 +132,7 @@ def test_a_run_holds_only_data_and_exports_without_its_game(run, tmp_path):
     train_small(f"{tmp_path / 'game.py'}:Game", run)
     kinds = {path.suffix for path in run.rglob("*.*") if not path.name.startswith(("events.", ".lock"))}
     assert kinds == {".json", ".yaml", ".safetensors"}
-    assert json.loads((run / "run.json").read_text())["versions"]["torch"] == torch.__version__
+    assert json.loads((run / "run.json").read_text())["versions"]["torch"] == version("torch")
     assert b"return/lead" in next((run / "events").iterdir()).read_bytes()
     (tmp_path / "game.py").write_text("raise SystemExit('imported')")
     subprocess.run([sys.executable, "-m", "duplex_sdk", "export", run, "--out", tmp_path / "cast.onnx"], check=True)

@@ -11,6 +11,7 @@ import shutil
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -45,7 +46,7 @@ class NativeStep:
     def _prepare(self, state: dict[str, Tensor], *inputs: Tensor) -> Tensor:
         shapes = [(tensor.shape, tensor.stride()) for tensor in (*state.values(), *inputs)]
         key = hashlib.sha256(f"{self.step.__name__}{self.settings}{shapes}{_build_id()}".encode()).hexdigest()
-        package = user_cache_path("duplex-sdk", ensure_exists=True) / f"{key[:32]}.pt2"
+        package = user_cache_path("duplex-sdk") / f"{key[:32]}.pt2"
         try:
             if not package.exists():
                 self._compile(package, state, inputs)
@@ -55,6 +56,8 @@ class NativeStep:
         except Exception as error:  # a compiler that is there but does not work must not cost the run
             log.warning("Training without compiling, which failed: %s", str(error).partition("\n")[0])
             self.run = self.step
+            with suppress(OSError):
+                package.unlink()  # in case it is damaged
         return self.run(state, *inputs)
 
     def _compile(self, package: Path, state: dict[str, Tensor], inputs: tuple[Tensor, ...]) -> None:
@@ -64,6 +67,7 @@ class NativeStep:
         def flat_step(*tensors: Tensor) -> Tensor:
             return self.step(dict(zip(state, tensors, strict=False)), *tensors[len(state) :])
 
+        package.parent.mkdir(parents=True, exist_ok=True)
         examples = tuple(tensor.clone() for tensor in (*state.values(), *inputs))
         with warnings.catch_warnings(action="ignore"), torch.random.fork_rng([]):
             program = torch.export.export(make_fx(flat_step)(*examples), examples)

@@ -11,6 +11,18 @@ from duplex_sdk.errors import ConfigError
 
 NONE = -1
 RECENCY = 2.5  # the power of a uniform draw that gives a row's age; half of all draws are from the newest 18%
+USUAL_ROWS, USUAL_BYTES = 10**6, 10**9  # not a share of memory, so that a run resumes alike on any computer
+
+
+def fitting_capacity(asked: int | None, width: int) -> int:
+    """The rows to keep: as many as asked for if they fit in memory, and by default fewer where rows are wide."""
+    row_bytes, memory = 4 * width + 16, psutil.virtual_memory().total
+    if asked and asked * row_bytes > memory / 2:
+        raise ConfigError(
+            f"Replay would take {asked * row_bytes / 1e9:.1f} GB of this computer's {memory / 1e9:.0f} GB. "
+            f"Set algorithm.replay_size to {memory // 4 // row_bytes} or less, or leave it out."
+        )
+    return asked or min(USUAL_ROWS, USUAL_BYTES // row_bytes)
 
 
 class Replay:
@@ -20,12 +32,6 @@ class Replay:
     """
 
     def __init__(self, capacity: int, width: int, seats: int, device: torch.device) -> None:
-        needed, memory = capacity * (4 * width + 16), psutil.virtual_memory().total
-        if needed > memory / 2:
-            raise ConfigError(
-                f"Replay would take {needed / 1e9:.1f} GB of this computer's {memory / 1e9:.0f} GB. "
-                f"Set algorithm.replay_size to {int(capacity * memory / 4 / needed)} or less."
-            )
         self.capacity = capacity
         self.table = torch.empty(capacity, width, device=device)
         self.previous = np.empty(capacity, np.int64)  # the serial number of the same agent's row before

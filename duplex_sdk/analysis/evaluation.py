@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 import torch
 
-from duplex_sdk.analysis.figures import Figures, mean_and_error, qualities, summarise
+from duplex_sdk.analysis.figures import Figures, Rein, character_name, mean_and_error, qualities, summarise
 from duplex_sdk.analysis.rollouts import CONFIRMATION_SEED, EVALUATION_SEED, play, play_at_random
 from duplex_sdk.config import Config
 from duplex_sdk.envs.episodes import Episode
@@ -23,6 +23,7 @@ STANDARD_ERRORS = 1.5
 class Evaluator:
     def __init__(self, world: World, policy: Policy, config: Config, trait_scales: dict[str, float]) -> None:
         self.world, self.policy, self.cast, self.trait_scales = world, policy, config.cast, trait_scales
+        self.reins: dict[str, Rein | None] = {}
 
     def measure(self, episodes: int, seed: int) -> Figures:
         return self._summarise(*self._play_everyone(range(seed, seed + episodes)), seed)
@@ -48,6 +49,8 @@ class Evaluator:
                     cast[i], shares[i] = episodes, share
         if (shares == 1).all():
             return self._summarise(cast, random, CONFIRMATION_SEED)
+        for i in np.flatnonzero(shares < 1):
+            self.reins[character_name(i)] = Rein(towards=character_name(partner), own_share=shares[i])
         styles = self.policy.styles[: len(cast)]
         styles.lerp_(styles[partner].clone(), torch.tensor(1 - shares[:, None], dtype=torch.float32))
         return self.measure(EPISODES, EVALUATION_SEED)
@@ -76,4 +79,4 @@ class Evaluator:
         return [episodes[first : first + len(seeds)] for first in range(0, len(episodes), len(seeds))]
 
     def _summarise(self, cast: list[list[Episode]], random: list[Episode], seed: int) -> Figures:
-        return summarise(cast, random, self.trait_scales, self.cast.quality_floor, seed)
+        return summarise(cast, random, self.trait_scales, self.cast.quality_floor, seed, self.reins)

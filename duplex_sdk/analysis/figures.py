@@ -1,6 +1,6 @@
 """From episodes to the figures that describe a cast. docs/figures.md defines them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from pydantic import BaseModel
@@ -10,6 +10,13 @@ from duplex_sdk.envs.episodes import Episode
 VISIBLE = 0.1  # a difference in a trait's mean, in its step-to-step standard deviations
 
 
+class Rein(BaseModel):
+    """How a character that fell short of the floor was blended with a stronger one."""
+
+    towards: str
+    own_share: float
+
+
 class CharacterFigures(BaseModel):
     name: str
     mean_return: float
@@ -17,6 +24,7 @@ class CharacterFigures(BaseModel):
     quality: float
     meets_floor: bool
     duplicate_of: str | None
+    reined_in: Rein | None
     episode_length: float
     traits: dict[str, float]
 
@@ -62,6 +70,7 @@ def summarise(
     trait_scales: dict[str, float],
     floor: float,
     seed: int,
+    reins: Mapping[str, Rein | None],
 ) -> Figures:
     returns, errors = np.transpose([mean_and_error(episodes) for episodes in cast])
     random_return, random_error = mean_and_error(random)
@@ -77,6 +86,7 @@ def summarise(
             quality=quality[i],
             meets_floor=bool(quality[i] >= floor),
             duplicate_of=character_name(twins[i]) if i in twins else None,
+            reined_in=reins.get(character_name(i)),
             episode_length=float(np.mean([episode.length for episode in episodes])),
             traits=dict(zip(trait_scales, centres[i], strict=True)),
         )

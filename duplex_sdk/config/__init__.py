@@ -1,9 +1,10 @@
 """What a designer asks for: the schema, and reading it from YAML."""
 
-from duplex_sdk.config.reader import load_config, parse_config, to_yaml
+from duplex_sdk.config.reader import NOT_STORED, load_config, parse_config, to_data, to_yaml
 from duplex_sdk.config.schema import AlgorithmConfig, Config, EnvConfig, Plays, Reference, Trait
 
 __all__ = [
+    "NOT_STORED",
     "AlgorithmConfig",
     "Config",
     "EnvConfig",
@@ -12,5 +13,6 @@ __all__ = [
     "Trait",
     "load_config",
     "parse_config",
+    "to_data",
     "to_yaml",
 ]

@@ -2,10 +2,13 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from datetime import date
 from functools import reduce
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
@@ -14,6 +17,7 @@ from duplex_sdk.config.schema import Config
 from duplex_sdk.errors import ConfigError
 
 MAX_BYTES = 1_000_000
+NOT_STORED = "<Python object>"
 
 
 def load_config(path: Path, overrides: Sequence[str] = (), settings: Mapping[str, Any] | None = None) -> Config:
@@ -46,11 +50,27 @@ def parse_config(
         raise ConfigError("\n".join(map(_describe, error.errors()))) from None
 
 
+def to_data(config: Config) -> dict[str, Any]:
+    """The config as plain values, with every default written out."""
+    data = config.model_dump(exclude_none=True, exclude={"env": {"kwargs"}})
+    data["env"]["kwargs"] = _plain(config.env.kwargs)
+    return data
+
+
 def to_yaml(config: Config) -> str:
-    """The config with every default written out."""
     text = io.StringIO()
-    YAML().dump(config.model_dump(mode="json", exclude_none=True, fallback=repr), text)
+    YAML().dump(to_data(config), text)
     return text.getvalue()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return _plain(value.item())
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(inner) for inner in value]
+    return value if type(value) in (NoneType, bool, int, float, str, date) else NOT_STORED
 
 
 def _validate(data: Mapping[str, Any], overrides: Sequence[str], settings: Mapping[str, Any] | None) -> Config:
@@ -62,13 +82,14 @@ def _validate(data: Mapping[str, Any], overrides: Sequence[str], settings: Mappi
 def _parse_yaml(source: bytes | str, origin: str) -> Any:
     try:
         return YAML(typ="safe", pure=True).load(source)
-    except (YAMLError, RecursionError, ValueError) as error:
+    except (YAMLError, RecursionError, ValueError, KeyError, TypeError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{origin}, line {mark.line + 1}" if mark else origin
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        raise ConfigError(
-            f"{where}: {problem}. Save the file as UTF-8, indent with spaces, and write each `key: value` once."
-        ) from None
+        fix = "Save the file as UTF-8, indent with spaces, and write each `key: value` once."
+        if "escape" in problem:
+            fix = "Put a path with backslashes in single quotes, or write it with /."
+        raise ConfigError(f"{where}: {problem}. {fix}") from None
 
 
 def _parse_override(override: str) -> dict[str, Any]:
@@ -110,7 +131,11 @@ def _keys(error: ErrorDetails) -> list[Any]:
 
 def _describe(error: ErrorDetails) -> str:
     message = error["msg"].removeprefix("Value error, ")
-    if error["type"] == "model_type":
+    if error["type"] == "model_type" and error["loc"] == ("env",):
+        message = "expected the game under the key id, as in env: {id: CartPole-v1}"
+    elif error["type"] == "model_type" and error["loc"][:1] == ("traits",):
+        message = "expected where to read it, as in {observation: 0} or {info: speed}"
+    elif error["type"] == "model_type":
         message = "expected keys and values, each written `key: value` with a space after the colon"
     if not isinstance(error["input"], dict):
         message += f" (got {error['input']!r:.80})"

@@ -93,7 +93,7 @@ class AlgorithmConfig(Section):
     steps_per_update: Number = Field(default=8, ge=0.05)
     return_steps: Whole = Field(default=3, ge=1, le=20)
     warmup_steps: Whole = Field(default=4000, ge=1)
-    replay_size: Whole = Field(default=1_000_000, ge=10_000)
+    replay_size: Whole | None = Field(default=None, ge=10_000)
     dynamic_scale: bool = True
     soft_bound: bool = True
     successor_entropy: bool = True

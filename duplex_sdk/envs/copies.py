@@ -81,6 +81,8 @@ class Translator:
             start += size
         if self.layout.masked and not finished:
             rows[..., self.layout.columns["mask"]] = self._flat_mask(info)
+        elif not self.layout.masked and "action_mask" in info and self.layout.branches:
+            raise GameError("step() gives info['action_mask'], but reset() does not. Return the mask from both.")
 
     def game_actions(self, actions: np.ndarray) -> dict[tuple[str | int, ...], np.ndarray]:
         """Each field of the flat actions, by path, in the game's own type and bounds."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -22,7 +23,8 @@ class GymnasiumWorld:
         self.layout, self.seats = translator.layout, config.env.copies
         self.max_steps = config.env.max_episode_steps
         self.time_limit = translator.time_limit
-        self.copies = _open_copies(config, translator)
+        self._open = partial(_open_copies, config, translator)
+        self.copies = self._open()
         self.seeds = np.zeros(self.seats, np.int64)
         self.lengths = np.zeros(self.seats, np.int64)
         # Each open episode's actions: with its seed, they bring it back without pickling the game.
@@ -61,6 +63,17 @@ class GymnasiumWorld:
         return {"seeds": self.seeds, "lengths": self.lengths, "journal": journal, "latest": self.latest}
 
     def restore(self, state: dict[str, np.ndarray]) -> bool:
+        try:
+            return self._play_again(state)
+        except GameError:  # where the game goes differently this time, it may refuse an action that it took before
+            self.copies.close()
+            self.copies = self._open()
+            return False
+
+    def close(self) -> None:
+        self.copies.close()
+
+    def _play_again(self, state: dict[str, np.ndarray]) -> bool:
         seeds, lengths = state["seeds"].tolist(), state["lengths"]
         self.start(seeds, restart=True)
         # Episodes rejoin one by one and arrive together, since a vectorised game cannot leave a copy waiting.
@@ -75,9 +88,6 @@ class GymnasiumWorld:
                     return False
         self.lengths, self.journal = lengths.copy(), state["journal"].copy()
         return np.array_equal(self.latest, state["latest"])
-
-    def close(self) -> None:
-        self.copies.close()
 
     def _reset(self, seats: np.ndarray) -> np.ndarray:
         self.lengths[seats] = 0

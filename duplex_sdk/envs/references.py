@@ -12,7 +12,7 @@ from typing import Any
 import gymnasium as gym
 
 import duplex_sdk.games  # noqa: F401  (registers the built-in games)
-from duplex_sdk.config import EnvConfig, Reference
+from duplex_sdk.config import NOT_STORED, EnvConfig, Reference
 from duplex_sdk.errors import ConfigError
 
 
@@ -43,6 +43,11 @@ def find_function(reference: Reference) -> Callable[..., Any]:
 
 
 def make_env(config: EnvConfig) -> gym.Env:
+    if lost := [key for key, value in config.kwargs.items() if NOT_STORED in repr(value)]:
+        raise ConfigError(
+            f"env.kwargs.{lost[0]} was a Python object, which a run cannot store. "
+            "Hand it over again: Cast.load(run, env={'kwargs': {...}})."
+        )
     if isinstance(config.id, str) and is_gymnasium_id(config.id):
         try:
             return gym.make(config.id, disable_env_checker=True, **config.kwargs)
@@ -51,6 +56,8 @@ def make_env(config: EnvConfig) -> gym.Env:
         except (gym.error.Error, ModuleNotFoundError) as error:
             raise ConfigError(f"env.id: {error} For your own game, write file.py:function.") from None
         except TypeError as error:
+            if "argument" not in str(error):
+                raise
             raise ConfigError(f"env.kwargs: {error}") from None
     env = find_function(config.id)(**config.kwargs)
     if not isinstance(env, gym.Env):
@@ -61,7 +68,10 @@ def make_env(config: EnvConfig) -> gym.Env:
 @cache
 def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
-        raise ConfigError(f"There is no file {path}. Paths in a config are relative to the config's folder.")
+        raise ConfigError(
+            f"There is no file {path}. Paths in a config are relative to the config's folder. "
+            "If the game has moved since it was trained, correct the path in the run's config.yaml."
+        )
     # A name of its own, so that two files called game.py, or one called random.py, shadow nothing.
     name = f"duplex_user_file_{_import_file.cache_info().misses}"
     spec = importlib.util.spec_from_file_location(name, path)

@@ -17,7 +17,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from duplex_sdk.config import Config, parse_config
+from duplex_sdk.config import Config, parse_config, to_data
 from duplex_sdk.envs.copies import SeparateCopies, Translator
 from duplex_sdk.errors import ConfigError, DuplexError, GameError
 
@@ -32,7 +32,7 @@ class WorkerCopies:
         self.row_size = translator.layout.row_size
         # An id may have been registered by something that only this process imported.
         spec = translator.registration
-        order = {"config": config.model_dump(mode="json"), "registration": spec and spec.to_json()}
+        order = {"config": to_data(config), "registration": spec and spec.to_json()}
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OMP_NUM_THREADS": "1"}
         command = [sys.executable, "-P", "-m", __name__]
         self.workers = [
@@ -129,7 +129,8 @@ def _serve(orders: IO[bytes], answers: IO[bytes]) -> None:
 
 
 def _main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the trainer, which saves first
+    for kind in (signal.SIGINT, signal.SIGTERM):  # these are for the trainer, which saves first
+        signal.signal(kind, signal.SIG_IGN)
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that a game that prints cannot garble an answer
     with suppress(BrokenPipeError), answers:

@@ -10,9 +10,9 @@ from duplex_sdk.analysis.figures import Figures
 MOST_TRAITS = 4  # more would not fit in 80 columns
 
 
-def new_console(quiet: bool = False, stderr: bool = False) -> Console:
+def new_console(quiet: bool = False) -> Console:
     """A console that prints users' names and paths as they are, never as markup."""
-    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True, quiet=quiet, stderr=stderr)
+    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True, quiet=quiet)
 
 
 def print_figures(console: Console, figures: Figures) -> None:
@@ -32,9 +32,10 @@ def print_figures(console: Console, figures: Figures) -> None:
         f"Spread {figures.spread:.3g}, closest pair {figures.closest_pair:.3g}, scatter {figures.scatter:.3g}. "
         f"Random play returns {figures.random_return:.5g}. {figures.episodes} episodes each."
     )
-    print_problems(console, figures.problems)
-
-
-def print_problems(console: Console, problems: list[str]) -> None:
-    for problem in problems:
+    for character in figures.characters:
+        if rein := character.reined_in:
+            console.print(
+                f"To keep the floor, {character.name} is {rein.own_share:.0%} its own style, the rest {rein.towards}."
+            )
+    for problem in figures.problems:
         console.print(problem, style="yellow")

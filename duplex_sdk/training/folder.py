@@ -42,11 +42,16 @@ class RunFolder:
         self.replay, self.events, self.lock = path / "replay", path / "events", path / ".lock"
         self.saved_rows = 0
 
+    @property
+    def started(self) -> bool:
+        """Whether there is any training to lose. A run that failed before it first saved may be begun again."""
+        return self.checkpoint.exists() or self.cast.exists()
+
     @contextmanager
     def claimed(self, resume: bool) -> Iterator[None]:
         """Hold the folder for one trainer, refusing any that holds something to lose."""
         if self.description.exists():
-            if not resume:
+            if self.started and not resume:
                 raise ConfigError(f"{self.path} already holds a run. Add --resume, or choose another --out.")
         elif self.path.is_file() or {*self.path.glob("*")} - {self.lock, *self.path.glob("*.part")}:
             raise ConfigError(f"{self.path} holds files that are not a run. Choose a new or empty folder for --out.")

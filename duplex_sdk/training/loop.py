@@ -48,7 +48,9 @@ def run_loop(config: Config, world: World, learner: Learner, folder: RunFolder, 
                 _save(world, learner, folder, rows, seconds)
                 saved_seconds, saved_progress = seconds, progress
             if stopping:
-                raise KeyboardInterrupt(f"Stopped and saved. Add --resume to carry on with {folder.path}.")
+                command = f'duplex train "{folder.config}" --out "{folder.path}" --resume'
+                monitor.console.print(f"Stopped and saved. To carry on, pass resume=True or run: {command}")
+                raise KeyboardInterrupt
     return seconds
 
 

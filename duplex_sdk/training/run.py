@@ -9,7 +9,7 @@ from rich.console import Console
 from duplex_sdk.algorithms.duplex.learner import Learner
 from duplex_sdk.algorithms.engine import choose_engine
 from duplex_sdk.analysis.evaluation import Evaluator
-from duplex_sdk.config import Config
+from duplex_sdk.config import Config, to_data
 from duplex_sdk.envs.gymnasium_world import GymnasiumWorld
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.policy import Policy
@@ -17,10 +17,12 @@ from duplex_sdk.training.folder import Outcome, RunFolder
 from duplex_sdk.training.loop import run_loop
 from duplex_sdk.training.monitor import Monitor
 
+FREE_ON_RESUME = ("budget", "device", "compile", "precision")
+
 
 def train_run(config: Config, folder: RunFolder, resume: bool, console: Console) -> None:
     with folder.claimed(resume):
-        if folder.config.exists():
+        if folder.started:
             _require_same_run(config, folder.read_config())
         if folder.cast.exists():
             outcome = folder.load_cast()[1]
@@ -28,7 +30,7 @@ def train_run(config: Config, folder: RunFolder, resume: bool, console: Console)
                 console.print(f"{folder.path} is already finished. Raise the budget to train it further.")
                 return
         with closing(GymnasiumWorld(config)) as world, _own_torch_settings(config.seed):
-            if folder.description.exists() and folder.read_layout() != world.layout:
+            if folder.started and folder.read_layout() != world.layout:
                 raise ConfigError(f"The game's spaces have changed since {folder.path} began. Start a new run.")
             policy = Policy(world.layout, config)
             learner = Learner(config, policy, world.seats, choose_engine(config))
@@ -50,9 +52,9 @@ def train_run(config: Config, folder: RunFolder, resume: bool, console: Console)
 
 def _require_same_run(new: Config, old: Config) -> None:
     """Only how long and on what a run trains may change when it resumes."""
-    free: dict = {"budget": True, "device": True, "compile": True, "precision": True, "env": {"workers"}}
-    before, now = (config.model_dump(mode="json", exclude=free, fallback=repr) for config in (old, new))
-    if changed := [section for section in now if now[section] != before[section]]:
+    before, now = to_data(old), to_data(new)
+    before["env"]["workers"] = now["env"]["workers"] = None
+    if changed := [key for key in now if key not in FREE_ON_RESUME and now[key] != before[key]]:
         raise ConfigError(
             f"Cannot resume with changes to {' and '.join(changed)}. "
             "Resume with the run's own config.yaml and at most a new budget, or start a new run."

@@ -7,7 +7,6 @@ import numpy as np
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.state import State
 from duplex_sdk.config import Config
-from duplex_sdk.knobs import K
 
 MARGIN = 0.35  # of the way from the floor to the best: training aims this far above the floor
 STRENGTH = 6.0
@@ -15,6 +14,7 @@ LEAST_GAP = 1.0  # in standard deviations of the traits
 STEEPNESS = 0.8  # k, in units of 1 / (1 − ρ)
 CORRECTION = 16.0  # how fast β moves to cancel a lasting error
 SMOOTHING = 0.04  # as a share of the run
+MULTIPLIER_RATE, DOMINO_STRENGTH = 300.0, 1.0
 
 
 class Standing(NamedTuple):
@@ -26,7 +26,7 @@ class Standing(NamedTuple):
     gaps: np.ndarray  # ψ_i − ψ_j
     elapsed: float  # the share of the run since the last look
     ramp: float  # how far diversity has been brought in
-    strictness: float  # how far the time for trying out new styles is over
+    strictness: np.ndarray  # how far the time for trying out new styles is over
     settling: bool  # whether it is too late to ask more of anyone
 
 
@@ -81,10 +81,10 @@ class Lagrangian:
     def weigh(self, cast: Standing) -> tuple[np.ndarray, np.ndarray]:
         gradient = equations.multiplier_gradient(self.multiplier, cast.values / cast.best, aim(self.floor))
         gradient = gradient.clip(max=0) if cast.settling else gradient
-        self.multiplier -= K("drate", 300.0) * cast.elapsed * cast.ramp * gradient
+        self.multiplier -= MULTIPLIER_RATE * cast.elapsed * cast.ramp * gradient
         self.multiplier.clip(-4, 4, out=self.multiplier)
         # Its diversity reward is φ · (ψ_i − ψ_j) as it stands, so the push grows with the gap.
-        return 1 - cast.ramp * self.freedom, K("dstrength", 1.0) * self.freedom * np.linalg.norm(cast.gaps, axis=-1)
+        return 1 - cast.ramp * self.freedom, DOMINO_STRENGTH * self.freedom * np.linalg.norm(cast.gaps, axis=-1)
 
     def state(self) -> State:
         return {"multiplier": self.multiplier}

@@ -53,11 +53,12 @@ class Coach:
         if progress > HEAD_START or updates > HEAD_START_UPDATES:
             self.ramp[...] = min(self.ramp.item() + elapsed / RAMP, 1)
         ramp, settling = self.ramp.item(), progress > SETTLING
-        strictness = ramp * float(np.interp(progress, TIGHTENING, (0, 1)))
+        strictness = known * ramp * np.interp(progress, TIGHTENING, (0, 1))
         gaps = equations.nearest_gap(self.cast.traits / trait_scale)
         approach(self.headings, self._directions(gaps), elapsed * ramp * (not settling), HEADING_LAG)
         pace = (values.clip(min=0) / self.cast.lengths.clip(min=1)).mean(1, keepdims=True) / reward_scale
-        game, difference = self.balance.weigh(Standing(values, self.best, pace, gaps, elapsed, ramp, strictness, settling))
+        standing = Standing(values, self.best, pace, gaps, elapsed, ramp, strictness, settling)
+        game, difference = self.balance.weigh(standing)
         pushes = ramp * self.diversity * difference[..., None] * self.headings
         characters = np.concatenate([game[..., None], pushes], 2)
         characters[:, 0] = np.eye(characters.shape[2])[0]  # the lead plays for the game alone

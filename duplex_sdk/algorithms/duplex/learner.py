@@ -11,7 +11,7 @@ from duplex_sdk.algorithms.duplex.coach import Coach
 from duplex_sdk.algorithms.duplex.styles import draw_styles
 from duplex_sdk.algorithms.duplex.update import Tensors, Update
 from duplex_sdk.algorithms.engine import Engine
-from duplex_sdk.algorithms.replay import Replay
+from duplex_sdk.algorithms.replay import Replay, fitting_capacity
 from duplex_sdk.algorithms.scales import Endings, Moments
 from duplex_sdk.algorithms.state import State, join, overwrite, part
 from duplex_sdk.config import Config
@@ -37,7 +37,8 @@ class Learner:
         self.config, self.settings, self.policy, self.layout = config, config.algorithm, policy, policy.layout
         self.engine, self.device = engine, engine.device
         self.update = Update(policy, self.settings, engine.bfloat16, engine.device)
-        self.replay = Replay(self.settings.replay_size, self.update.stored["style"].stop, seats, engine.device)
+        width = self.update.stored["style"].stop
+        self.replay = Replay(fitting_capacity(self.settings.replay_size, width), width, seats, engine.device)
         self.coach, self.tally, self.endings = Coach(config, self.layout), Tally(self.layout, seats), Endings()
         self.senses = Moments(self.layout.senses.stop - self.layout.senses.start)
         self.gains = Moments(1 + len(self.layout.traits))
@@ -88,6 +89,8 @@ class Learner:
         with torch.inference_mode():
             chosen = self._choose(table[deciding], self.on_trial[rows.seat[deciding]] != EXPLORING)
             actions = self.policy.decoder(chosen).cpu().numpy()
+        if not np.isfinite(actions).all():
+            raise self._diverged()
         table[deciding, stored["chosen"]] = chosen.cpu().numpy()
         self.replay.add(rows, table)
         self.steps += np.count_nonzero(rows.status != FIRST)
@@ -139,7 +142,8 @@ class Learner:
     def _cast_episode(self, seat: int) -> np.ndarray:
         characters = self.policy.characters
         uniform = torch.rand(1, 6 + len(self.config.dials))
-        if uniform[0, 0] < TRIAL_SHARE and self.updates:
+        # Nobody is pushed until everybody has been tried, which would take most of a run if episodes are long.
+        if uniform[0, 0] < TRIAL_SHARE * (1 + (self.trials < characters)):
             self.on_trial[seat] = self.trials % characters
             self.styles[seat] = np.arange(self.policy.style_size) == self.on_trial[seat]
             self.trials += 1
@@ -157,10 +161,13 @@ class Learner:
         output = torch.where(trial, self.policy.actor(state, style), actor(state, style))
         return actor.choose(output, mask, randomness=~trial | (self.config.cast.plays == "sampled_action"))
 
+    def _diverged(self) -> DuplexError:
+        return DuplexError(f"Training diverged at step {self.steps}. Lower algorithm.learning_rate and train again.")
+
     def _coach(self, progress: float) -> None:
         """Bring the scales, the priorities and the learning rate up to date."""
         if not all(loss.isfinite() for loss in self.losses.values()):
-            raise DuplexError(f"Training diverged at step {self.steps}. Lower algorithm.learning_rate and train again.")
+            raise self._diverged()
         columns, (rows, _) = self.layout.columns, self.replay.since(int(self.measured_rows))
         self.coached_steps[...], self.measured_rows[...] = self.steps, self.replay.count
         self.senses.add(rows[:, self.layout.senses])
