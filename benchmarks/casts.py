@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[1]
 RUNS = ROOT / "runs/benchmarks"
 SCORING_SEED = 900_000  # used neither in training nor to confirm a cast
 PARTS = ("dynamic_scale", "soft_bound", "successor_entropy", "successor_mean")
-SHORT_WALKER = "budget.steps=400000"
+SHORT_WALKER = "budget.steps=300000"
 
 # Suite: {row: (config, overrides)}
 SUITES: dict[str, dict[str, tuple[str, ...]]] = {
@@ -44,10 +44,14 @@ SUITES: dict[str, dict[str, tuple[str, ...]]] = {
 }
 
 
+def train_command(run: Path, config: str | Path, *overrides: str) -> list[str]:
+    settings = [word for override in overrides for word in ("--set", override)]
+    return [sys.executable, "-m", "duplex_sdk", "train", str(ROOT / config), "--out", str(run), *settings]
+
+
 def train(run: Path, config: str, *overrides: str) -> dict:
     """Run `duplex train`, watching the memory of its whole process tree."""
-    settings = [word for override in overrides for word in ("--set", override)]
-    command = [sys.executable, "-m", "duplex_sdk", "train", str(ROOT / config), "--out", str(run), *settings]
+    command = train_command(run, config, *overrides)
     shutil.rmtree(run, ignore_errors=True)  # what a broken-off run left would spoil the timing
     began, megabytes = time.perf_counter(), []
     trainer = psutil.Popen(command, stdout=sys.stderr)

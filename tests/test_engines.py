@@ -17,11 +17,11 @@ def empty_cache(tmp_path, monkeypatch):
 def after_three_rounds(*overrides):
     torch.manual_seed(0)
     learner = play(small_config(Gamepad, "precision=float32", *overrides), 14)
-    learner.meet_random_policy([], None)
     learner.warm_up()
     first = learner.update.state["actor"].clone()
-    learner.update.state["rate"].fill_(1e-3)
-    for name in ("priorities", "gain_centres"):
+    for name, value in {"rate": 1e-3, "discounts": 0.9, "relabel_share": 0.5}.items():
+        learner.update.state[name].fill_(value)
+    for name in ("priorities", "gain_centres", "endings"):
         learner.update.state[name].normal_()
     for _ in range(3):
         learner.learn_round()

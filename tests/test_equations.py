@@ -9,7 +9,8 @@ from pytest import approx  # noqa: PT013
 from torch import tensor
 
 from duplex_sdk.algorithms import flat
-from duplex_sdk.algorithms.duplex import equations
+from duplex_sdk.algorithms.duplex import equations, schedules
+from duplex_sdk.algorithms.scales import Level
 from duplex_sdk.algorithms.duplex.critic import Critic
 from duplex_sdk.algorithms.scales import Moments
 
@@ -77,9 +78,31 @@ def test_successor_target_is_equation_five():
     ],
 )
 def test_a_time_limit_is_not_a_death(taken, terminated, expected):
-    gained, weight = equations.discounted_sum(torch.ones(1, 3, 3), tensor([taken]), tensor([terminated]), tensor([0.9]))
+    window = torch.ones(1, 3, 3), tensor([taken]), tensor([terminated])
+    gained, weight = equations.discounted_sum(*window, torch.full((3,), 0.9), torch.zeros(3))
     target = equations.bootstrapped_target(gained, weight, torch.full((1, 3), 10.0), torch.zeros(1))
     assert target[0].tolist() == approx([expected] * 3)
+
+
+@pytest.mark.parametrize(("terminated", "value"), [(False, 2 + 0.5 * 4 + 0.25 * 10), (True, 2 + 0.5 * 4)])
+def test_taking_a_level_off_lowers_every_value_by_that_level(terminated, value):
+    level, discount, rewards = 7.0, 0.5, tensor([[[2.0], [4.0]]])
+    window = rewards - (1 - discount) * level, torch.ones(1, 2), tensor([terminated])
+    gained, weight = equations.discounted_sum(*window, tensor([discount]), tensor([-level]))
+    assert (gained + weight * (10 - level)).item() == approx(value - level)
+
+
+def test_the_level_is_the_value_of_steady_play():
+    level = Level()
+    for _ in range(500):
+        level.add(np.full(1000, 3.0), np.arange(1000) < 10)
+    assert level.value(0.99) == approx(3 / (0.01 + 0.01))
+
+
+def test_the_critic_looks_further_ahead_as_a_run_goes_on_unless_the_discount_was_chosen():
+    assert [schedules.discounts(x, None, 1000, 1).tolist() for x in (0, 1)] == [[0.99, 0.98], [0.995, 0.98]]
+    assert schedules.discounts(1, None, 10, 1).tolist() == [0.95, 0.95]
+    assert schedules.discounts(0, 0.999, 1000, 1).tolist() == [0.999, 0.98]
 
 
 def test_squashed_gaussian_agrees_with_torch_and_survives_saturation():

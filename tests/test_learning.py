@@ -136,7 +136,7 @@ def test_a_dial_moves_its_trait_and_a_handicap_costs_skill(run):
             return -abs(action[0] - self.cue)
 
     traits = {"free": {"function": lambda observation, action, info: action[1], "dial": True}}
-    model = train_small(Aim, run, "cast.size=1", traits=traits, steps=8000).model
+    model = train_small(Aim, run, "cast.size=1", traits=traits, steps=12_000).model
     low, middle, high = (model.act([0.5], model.personality("lead", {"free": x})) for x in (-1, 0, 1))
     assert high[1] - low[1] > 0.6
     assert low[1] < middle[1] < high[1]

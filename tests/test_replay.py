@@ -46,7 +46,7 @@ def test_autoreset_invents_no_transition():
 def test_targets_bootstrap_from_the_final_observation_only_after_a_time_limit(ending, expected):
     learner = play(small_config(lambda: Game(1, ending), "precision=float32", "cast.size=1"), 3)
     update = learner.update
-    update.state["discount"].fill_(0.9)
+    update.state["discounts"].fill_(0.9)
 
     def ten_at_the_end_and_100_at_the_start(actor, critic, situation, *_):
         return (100 - 90 * situation[:, :1]).expand(-1, 3), torch.zeros(len(situation), 2)

@@ -5,6 +5,8 @@ import numpy as np
 from duplex_sdk.algorithms.state import State
 from duplex_sdk.envs.episodes import Episode
 
+LEVEL_STEPS = 25_000
+
 
 class Moments:
     """The mean and spread of each column, over all rows so far."""
@@ -27,6 +29,25 @@ class Moments:
 
     def state(self) -> State:
         return {"count": self.count, "mean": self.mean, "variance": self.variance}
+
+
+class Level:
+    """Roughly what a state has lately been worth.
+
+    The critic learns values less this level. Left in, it needs large weights, which magnify every update's noise.
+    """
+
+    def __init__(self) -> None:
+        self.recent = np.zeros(2)  # reward and terminations per step
+
+    def add(self, rewards: np.ndarray, terminated: np.ndarray) -> None:
+        self.recent += (np.array([rewards.sum(), terminated.sum()]) - len(rewards) * self.recent) / LEVEL_STEPS
+
+    def value(self, discount: float) -> float:
+        return self.recent[0] / (1 - discount + self.recent[1])
+
+    def state(self) -> State:
+        return {"recent": self.recent}
 
 
 class Endings:

@@ -8,8 +8,8 @@ from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.state import State
 from duplex_sdk.config import Config
 
-MARGIN = 0.35  # of the way from the floor to the best: training aims this far above the floor
-STRENGTH = 6.0
+MARGIN = 0.3  # of the way from the floor to the best: training aims this far above the floor
+STRENGTH = 9.0
 LEAST_GAP = 1.0  # in standard deviations of the traits
 STEEPNESS = 0.8  # k, in units of 1 / (1 − ρ)
 CORRECTION = 16.0  # how fast β moves to cancel a lasting error
@@ -27,7 +27,6 @@ class Standing(NamedTuple):
     elapsed: float  # the share of the run since the last look
     ramp: float  # how far diversity has been brought in
     strictness: np.ndarray  # how far the time for trying out new styles is over
-    settling: bool  # whether it is too late to ask more of anyone
 
 
 def aim(floor: float) -> float:
@@ -43,7 +42,7 @@ class SoftBound:
 
     def __init__(self, config: Config, shape: tuple[int, int]) -> None:
         self.settings, self.floor = config.algorithm, config.cast.quality_floor
-        self.freedom, self.scale = np.zeros(shape), np.zeros((shape[0], 1))  # λ and χ
+        self.freedom, self.scale = np.zeros(shape), np.zeros(shape)  # λ and χ
         self.share = np.full(shape, aim(self.floor))  # β
 
     def weigh(self, cast: Standing) -> tuple[np.ndarray, np.ndarray]:
@@ -56,10 +55,10 @@ class SoftBound:
             freedom = equations.soft_lower_bound(cast.values, cast.best, self.share, STEEPNESS / room)
         else:
             freedom = (quality > aim(self.floor)).astype(float)
-        approach(self.freedom, np.minimum(freedom, self.freedom) if cast.settling else freedom, cast.elapsed)
+        approach(self.freedom, freedom, cast.elapsed)
 
-        gap = np.linalg.norm(cast.gaps, axis=-1).mean(1, keepdims=True)
-        scale = equations.intrinsic_scale(cast.pace, gap, self.floor, LEAST_GAP)
+        # By each character's own gap: twins are pushed hardest, and one that has found a style is left to master it.
+        scale = equations.intrinsic_scale(cast.pace, np.linalg.norm(cast.gaps, axis=-1), self.floor, LEAST_GAP)
         approach(self.scale, scale if self.settings.dynamic_scale else np.full_like(scale, room / 2), cast.elapsed)
         return np.ones_like(freedom), STRENGTH * self.freedom * self.scale
 
@@ -80,7 +79,6 @@ class Lagrangian:
 
     def weigh(self, cast: Standing) -> tuple[np.ndarray, np.ndarray]:
         gradient = equations.multiplier_gradient(self.multiplier, cast.values / cast.best, aim(self.floor))
-        gradient = gradient.clip(max=0) if cast.settling else gradient
         self.multiplier -= MULTIPLIER_RATE * cast.elapsed * cast.ramp * gradient
         self.multiplier.clip(-4, 4, out=self.multiplier)
         # Its diversity reward is φ · (ψ_i − ψ_j) as it stands, so the push grows with the gap.

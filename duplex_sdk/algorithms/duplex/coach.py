@@ -12,9 +12,9 @@ from duplex_sdk.spaces import Layout
 # Spans and lags are shares of the run.
 HEAD_START, HEAD_START_UPDATES = 0.25, 10_000  # whichever ends first; diversity any earlier starves the lead
 RAMP = 0.14
-TIGHTENING = (0.4, 0.6)  # the floor is pressed only from here, since a new style scores badly until it is practised
-SETTLING = 0.75  # from here pushes keep their direction and only weaken, so that nobody ends between two styles
-HEADING_LAG = 0.1
+TIGHTENING = (0.6, 0.8)  # the floor is pressed only from here, since a new style scores badly until it is practised
+SETTLING = 0.6  # from here pushes keep their direction, so that nobody ends between two styles
+HEADING_LAG, CENTRE_LAG = 0.1, 0.05
 BEST_LAG = 0.1  # v̂ rises at once but sinks slowly, so that a stumbling lead does not lower the bar
 DIAL_PUSH = 0.5  # of the cast's reward per step, for each standard deviation of the trait
 
@@ -37,10 +37,14 @@ class Coach:
         self.cast, self.random = Ledger(layout, config.cast.size), Ledger(layout, 1)
         self.balance = (SoftBound if config.algorithm.name == "duplex" else Lagrangian)(config, shape)
         self.headings = np.tile(first_headings(config.cast.size, len(layout.traits), config.seed), (shape[0], 1, 1))
+        self.centres = np.zeros_like(self.headings)  # each character's usual traits, less the mean of all steps
         self.best, self.progress, self.ramp = np.zeros((shape[0], 1)), np.zeros(()), np.zeros(())
 
-    def steer(self, progress: float, updates: int, reward_scale: float, trait_scale: np.ndarray) -> np.ndarray:
-        """Priorities [anchor context, style, 1 + K]: the weight of the game's value, then w."""
+    def steer(self, progress: float, updates: int, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """Priorities [anchor context, style, 1 + K]: the weight of the game's value, then w.
+
+        `mean` and `scale` are those of a step's reward and traits.
+        """
         elapsed = max(progress - self.progress.item(), 0)
         self.progress[...] = progress
         self.cast.forget(elapsed)
@@ -54,10 +58,11 @@ class Coach:
             self.ramp[...] = min(self.ramp.item() + elapsed / RAMP, 1)
         ramp, settling = self.ramp.item(), progress > SETTLING
         strictness = known * ramp * np.interp(progress, TIGHTENING, (0, 1))
-        gaps = equations.nearest_gap(self.cast.traits / trait_scale)
+        approach(self.centres, known[..., None] * (self.cast.traits - mean[1:]), elapsed, CENTRE_LAG)
+        gaps = equations.nearest_gap(self.cast.traits / scale[1:])
         approach(self.headings, self._directions(gaps), elapsed * ramp * (not settling), HEADING_LAG)
-        pace = (values.clip(min=0) / self.cast.lengths.clip(min=1)).mean(1, keepdims=True) / reward_scale
-        standing = Standing(values, self.best, pace, gaps, elapsed, ramp, strictness, settling)
+        pace = (values.clip(min=0) / self.cast.lengths.clip(min=1)).mean(1, keepdims=True) / scale[0]
+        standing = Standing(values, self.best, pace, gaps, elapsed, ramp, strictness)
         game, difference = self.balance.weigh(standing)
         pushes = ramp * self.diversity * difference[..., None] * self.headings
         characters = np.concatenate([game[..., None], pushes], 2)
@@ -71,7 +76,7 @@ class Coach:
         return self.balance.freedom * (np.arange(self.headings.shape[1]) > 0)
 
     def state(self) -> State:
-        own = {"headings": self.headings, "best": self.best, "progress": self.progress, "ramp": self.ramp}
+        own = {name: getattr(self, name) for name in ("headings", "centres", "best", "progress", "ramp")}
         return own | join(cast=self.cast.state(), random=self.random.state(), balance=self.balance.state())
 
     @staticmethod

@@ -47,13 +47,17 @@ def multiplier_gradient(multiplier: np.ndarray, quality: np.ndarray, floor: floa
     return sigmoid(multiplier) * sigmoid(-multiplier) * (quality - floor)
 
 
-def discounted_sum(gains: Tensor, taken: Tensor, terminated: Tensor, discount: Tensor) -> tuple[Tensor, Tensor]:
+def discounted_sum(
+    gains: Tensor, taken: Tensor, terminated: Tensor, discount: Tensor, ending: Tensor
+) -> tuple[Tensor, Tensor]:
     """Σ γ^t x_t over the steps taken, and the weight of what follows: γ^n, or 0 after a termination.
 
-    A time limit is no termination: the game would have gone on. [B, n, X], [B, n], [B] → [B, X], [B, 1]
+    A termination is worth `ending`. A time limit is no termination: the game would have gone on.
+    [B, n, X], [B, n], [B], [X], [X] → [B, X], [B, X]
     """
-    weights = taken * discount ** torch.arange(taken.shape[1], device=taken.device)
-    return (gains * weights[..., None]).sum(1), (discount ** taken.sum(1) * ~terminated)[:, None]
+    weights = taken[..., None] * discount ** torch.arange(taken.shape[1], device=taken.device)[:, None]
+    after, terminated = discount ** taken.sum(1, keepdim=True), terminated[:, None]
+    return (gains * weights).sum(1) + after * terminated * ending, after * ~terminated
 
 
 def merge_twins(twins: Tensor, successor_mean: bool = True) -> Tensor:
@@ -68,7 +72,7 @@ def merge_twins(twins: Tensor, successor_mean: bool = True) -> Tensor:
 def bootstrapped_target(gained: Tensor, weight: Tensor, following: Tensor, entropy_bonus: Tensor) -> Tensor:
     """Equation 5 and SAC's target at once, for the heads (game value, H, ψ): y = x + γ (next − α log π).
 
-    The bonus −α log π goes to the first two. [B, X], [B, 1], [B, X], [B] → [B, X]
+    The bonus −α log π goes to the first two. [B, X], [B, X], [B, X], [B] → [B, X]
     """
     following = torch.cat([following[:, :2] + entropy_bonus[:, None], following[:, 2:]], 1)
     return gained + weight * following

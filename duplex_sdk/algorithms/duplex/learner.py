@@ -7,16 +7,17 @@ import torch
 from torch import Tensor
 
 from duplex_sdk.algorithms.compiled import GraphedStep, NativeStep, Step
+from duplex_sdk.algorithms.duplex import schedules
 from duplex_sdk.algorithms.duplex.coach import Coach
 from duplex_sdk.algorithms.duplex.styles import draw_styles
 from duplex_sdk.algorithms.duplex.update import Tensors, Update
 from duplex_sdk.algorithms.engine import Engine
 from duplex_sdk.algorithms.replay import Replay, fitting_capacity
-from duplex_sdk.algorithms.scales import Endings, Moments
+from duplex_sdk.algorithms.scales import Endings, Level, Moments
 from duplex_sdk.algorithms.state import State, join, overwrite, part
 from duplex_sdk.config import Config
 from duplex_sdk.envs.episodes import Episode, Tally
-from duplex_sdk.envs.world import FIRST, Rows
+from duplex_sdk.envs.world import FIRST, TERMINATED, Rows
 from duplex_sdk.errors import DuplexError
 from duplex_sdk.policy import Policy
 
@@ -24,12 +25,7 @@ ROUND = 4  # updates that share one sampling and one pass of the target networks
 POLICY_DELAY = 2
 TRIAL_SHARE = 0.35  # of episodes, played by the policy that would ship
 COACH_EVERY = 256  # steps
-COOLING = (0.6, 1.0)  # the learning rate falls over this part of the run
-SHARPENING = (0.35, 0.7)  # and the entropy over this part: noise helps to find a style, and precision to master it
-STICK_ENTROPY = (-0.5, -1.25)  # per stick, before and after
 EXPLORING = -1
-DISCOUNTS = (0.95, 0.99)  # within these, the critic looks a fifth of an episode ahead
-USUAL_EPISODE = 500
 
 
 class Learner:
@@ -41,11 +37,11 @@ class Learner:
         self.replay = Replay(fitting_capacity(self.settings.replay_size, width), width, seats, engine.device)
         self.coach, self.tally, self.endings = Coach(config, self.layout), Tally(self.layout, seats), Endings()
         self.senses = Moments(self.layout.senses.stop - self.layout.senses.start)
-        self.gains = Moments(1 + len(self.layout.traits))
+        self.gains, self.level = Moments(1 + len(self.layout.traits)), Level()
         self.styles = np.zeros((seats, policy.style_size), np.float32)
         self.on_trial = np.full(seats, EXPLORING)  # the character that each seat tries out
-        self.steps, self.updates, self.trials, self.coached_steps, self.measured_rows = (
-            np.zeros((), np.int64) for _ in range(5)
+        self.steps, self.updates, self.trials, self.coached_steps, self.measured_rows, self.horizon = (
+            np.zeros((), np.int64) for _ in range(6)
         )
         self.losses = {"critic": torch.zeros(()), "actor": torch.zeros(())}
 
@@ -63,9 +59,8 @@ class Learner:
         for episode in episodes:
             self.coach.random.add(0, episode)
             self.endings.add(episode)
-        horizon = self.endings.longest.item() if self.endings.fixed_length else time_limit or USUAL_EPISODE
-        discount = self.settings.discount
-        self.update.state["discount"].fill_(np.clip(1 - 5 / horizon, *DISCOUNTS) if discount is None else discount)
+        horizon = self.endings.longest.item() if self.endings.fixed_length else time_limit or schedules.USUAL_EPISODE
+        self.horizon[...] = horizon
 
     def warm_up(self) -> None:
         """Compile the steps now, on blanks, so that it does not count against a time budget."""
@@ -135,9 +130,10 @@ class Learner:
         return losses
 
     def _arrays(self) -> State:
-        names = ("styles", "on_trial", "steps", "updates", "trials", "coached_steps", "measured_rows")
-        parts = {name: getattr(self, name).state() for name in ("coach", "replay", "senses", "gains", "endings")}
-        return {name: getattr(self, name) for name in names} | {"tally": self.tally.sums} | join(**parts)
+        names = ("styles", "on_trial", "steps", "updates", "trials", "coached_steps", "measured_rows", "horizon")
+        parts = ("coach", "replay", "senses", "gains", "level", "endings")
+        own = {name: getattr(self, name) for name in names} | {"tally": self.tally.sums}
+        return own | join(**{name: getattr(self, name).state() for name in parts})
 
     def _cast_episode(self, seat: int) -> np.ndarray:
         characters = self.policy.characters
@@ -165,32 +161,42 @@ class Learner:
         return DuplexError(f"Training diverged at step {self.steps}. Lower algorithm.learning_rate and train again.")
 
     def _coach(self, progress: float) -> None:
-        """Bring the scales, the priorities and the learning rate up to date."""
+        """Bring the scales, the priorities and the schedules up to date."""
         if not all(loss.isfinite() for loss in self.losses.values()):
             raise self._diverged()
-        columns, (rows, _) = self.layout.columns, self.replay.since(int(self.measured_rows))
-        self.coached_steps[...], self.measured_rows[...] = self.steps, self.replay.count
-        self.senses.add(rows[:, self.layout.senses])
-        stepped = rows[:, columns["status"].start] != FIRST
-        self.gains.add(rows[stepped, columns["reward"].start : columns["traits"].stop])
-
+        self._measure_new_rows()
         centre = self.gains.mean.copy()
         centre[0] *= self.endings.fixed_length
         scale = self.gains.scale(centre)
-        priorities = self.coach.steer(progress, int(self.updates), scale[0], scale[1:])
+        priorities = self.coach.steer(progress, int(self.updates), centre, scale)
+        discounts = schedules.discounts(progress, self.settings.discount, int(self.horizon), len(self.layout.traits))
+
+        # Taking (1 − γ) L from each reward and L from each termination lowers all values by L, and changes no choice.
+        level = 0 if self.endings.fixed_length else self.level.value(discounts[0])
+        centre[0] += (1 - discounts[0]) * level
         # Traits count from the character's own mean, so that the push is no reward for surviving or for dying.
-        ledger, centres = self.coach.cast, np.zeros_like(priorities)
-        centres[:, : self.policy.characters] = centre
-        known = ledger.evidence[..., None] > 0
-        centres[:, : self.policy.characters, 1:] = np.where(known, ledger.traits, centre[1:])
+        centres = np.zeros_like(priorities)
+        centres[:, : self.policy.characters] = centre + np.pad(self.coach.centres, [(0, 0), (0, 0), (1, 0)])
         news = {
-            "rate": self.settings.learning_rate * np.interp([progress], COOLING, (1, 0.05)),
-            "stick_entropy": np.interp([progress], SHARPENING, STICK_ENTROPY),
+            "rate": self.settings.learning_rate * schedules.cooling(progress),
+            "stick_entropy": schedules.stick_entropy(progress),
+            "relabel_share": schedules.relabel_share(self.coach.ramp.item()),
+            "discounts": discounts,
+            "endings": np.pad([-level / scale[0]], (0, len(self.layout.traits))),
             "sense_mean": self.senses.mean,
             "sense_scale": self.senses.scale(),
             "gain_centres": np.concatenate(centres),
             "gain_scale": scale,
             "priorities": np.concatenate(priorities),
         }
-        for name, array in news.items():
-            self.update.state[name].copy_(torch.from_numpy(array))
+        for name, values in news.items():
+            self.update.state[name].copy_(torch.as_tensor(values))
+
+    def _measure_new_rows(self) -> None:
+        columns, (rows, _) = self.layout.columns, self.replay.since(int(self.measured_rows))
+        self.coached_steps[...], self.measured_rows[...] = self.steps, self.replay.count
+        self.senses.add(rows[:, self.layout.senses])
+        status = rows[:, columns["status"].start]
+        gains = rows[status != FIRST, columns["reward"].start : columns["traits"].stop]
+        self.gains.add(gains)
+        self.level.add(gains[:, 0], status == TERMINATED)

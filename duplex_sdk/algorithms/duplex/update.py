@@ -17,7 +17,6 @@ from duplex_sdk.spaces import lay_out
 
 Tensors = dict[str, Tensor]
 
-RELABEL_SHARE = 0.5
 TARGET_RATE = 0.04
 FIRST_TEMPERATURES = (0.05, 0.3)  # sticks, buttons: any colder, and a button is settled on before it is understood
 BUTTON_ENTROPY = 0.3  # of the most that the allowed choices can have
@@ -49,7 +48,9 @@ class Update:
             "target": critic.clone(),
             "shipped": flat.flatten(policy.actor),
             # The learner keeps the rest up to date.
-            "discount": torch.zeros(1, device=device),
+            "discounts": torch.zeros(1 + traits, device=device),
+            "endings": torch.zeros(1 + traits, device=device),
+            "relabel_share": torch.zeros(1, device=device),
             "rate": torch.zeros(1, device=device),
             "stick_entropy": torch.zeros(1, device=device),
             "sense_mean": policy.encoder.mean,
@@ -64,7 +65,7 @@ class Update:
         layout, columns = self.layout, self.layout.columns
         start, end = windows[:, 0], windows[:, -1]
         # Rewards and traits do not depend on who played, so any row can teach any style.
-        relabelled = uniform[:, :1] < RELABEL_SHARE
+        relabelled = uniform[:, :1] < state["relabel_share"]
         fresh = draw_styles(uniform[:, 1:], self.policy.characters)
         style = torch.where(relabelled, fresh, start[:, self.stored["style"]])
         place = (nearness(start[:, columns["context"]], self.anchors)[:, :, None] * style[:, None]).flatten(1)
@@ -72,8 +73,10 @@ class Update:
         gains = windows[:, 1:, columns["reward"].start : columns["traits"].stop]
         gains = (gains - (place @ state["gain_centres"])[:, None]) / state["gain_scale"]
         terminated = end[:, columns["status"].start] == TERMINATED
-        gained, weight = equations.discounted_sum(gains, taken, terminated, state["discount"])
-        gained = torch.cat([gained[:, :1], torch.zeros_like(weight), gained[:, 1:]], 1)
+        gained, weight = equations.discounted_sum(gains, taken, terminated, state["discounts"], state["endings"])
+        # The second head is the value of entropy, which gains nothing from the game and shares its discount.
+        gained = torch.cat([gained[:, :1], torch.zeros_like(gained[:, :1]), gained[:, 1:]], 1)
+        weight = torch.cat([weight[:, :1], weight], 1)
 
         arrival = self._situation(state, end, style)
         following, entropy = self._look_ahead(state["actor"], state["target"], arrival, end[:, columns["mask"]], noise)

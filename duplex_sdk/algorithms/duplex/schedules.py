@@ -1,0 +1,30 @@
+"""The settings of the update that change as a run goes on. `progress` is the share of the budget that is spent."""
+
+import numpy as np
+
+USUAL_EPISODE = 500  # steps, for a game that declares no time limit
+DISCOUNTS = (0.95, 0.995)  # within these, the critic looks a fifth of an episode ahead
+FIRST_DISCOUNT = 0.99  # a near horizon is learned sooner; a far one gives a fall its true cost
+TRAIT_DISCOUNT = 0.98  # further ahead, ψ is more noise than style
+
+
+def cooling(progress: float) -> float:
+    """The share of the learning rate that is left."""
+    return float(np.interp(progress, (0.6, 1), (1, 0.05)))
+
+
+def stick_entropy(progress: float) -> float:
+    """Noise helps to find a style, and precision to master it."""
+    return float(np.interp(progress, (0.35, 0.7), (-0.5, -1.25)))
+
+
+def relabel_share(ramp: float) -> float:
+    """The more that characters differ, the less one's steps can teach another."""
+    return float(np.interp(ramp, (0, 1), (0.5, 0.3)))
+
+
+def discounts(progress: float, chosen: float | None, episode_steps: int, traits: int) -> np.ndarray:
+    """γ for the reward, then for each trait."""
+    last = np.clip(1 - 5 / episode_steps, *DISCOUNTS)
+    game = np.interp(progress, (0.2, 0.6), (min(last, FIRST_DISCOUNT), last)) if chosen is None else chosen
+    return np.array([game, *[min(game, TRAIT_DISCOUNT)] * traits])
