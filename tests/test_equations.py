@@ -10,9 +10,8 @@ from torch import tensor
 
 from duplex_sdk.algorithms import flat
 from duplex_sdk.algorithms.duplex import equations, schedules
-from duplex_sdk.algorithms.scales import Level
 from duplex_sdk.algorithms.duplex.critic import Critic
-from duplex_sdk.algorithms.scales import Moments
+from duplex_sdk.algorithms.scales import Level, Moments
 
 MEANS = np.array([[0.0, 0.0], [3.0, 4.0], [3.0, 5.0]])
 
