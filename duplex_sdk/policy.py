@@ -127,7 +127,7 @@ class Policy(nn.Module):
         self.encoder = Encoder(layout)
         self.actor = Actor(layout, self.encoder.size, self.style_size, config.algorithm.width)
         self.decoder = Decoder(layout)
-        # Row i is the style that character i plays: its own, unless it had to be reined in towards the lead.
+        # Row i is the style that character i plays: its own, unless it had to be reined in towards another.
         self.styles = nn.Buffer(torch.eye(self.style_size))
 
     def personalities(self) -> np.ndarray:

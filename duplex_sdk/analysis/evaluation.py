@@ -15,7 +15,8 @@ from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.policy import Policy
 
 EPISODES = 20
-OWN_SHARES = (0.85, 0.7, 0.55, 0.4, 0.25)  # of a reined character's style; the rest is the lead's
+OWN_SHARES = (0.85, 0.7, 0.55, 0.4, 0.25)  # of a reined character's style; the rest is its partner's
+PARTNERS = 3  # the best scorers, among whom a character finds the one that steadies it most
 SAFETY = 0.1  # of the way from the floor to the best, for mishaps too rare to show in these episodes
 STANDARD_ERRORS = 1.5
 
@@ -29,30 +30,28 @@ class Evaluator:
         return self._summarise(*self._play_everyone(range(seed, seed + episodes)), seed)
 
     def confirm(self) -> Figures:
-        """Blend each character that is not safely above the floor with the lead, as little as will do.
+        """Blend each character that is not safely above the floor with a stronger one, as little as will do.
 
         Changes the policy. The figures are never from the episodes that chose the blends.
         """
         seeds = range(CONFIRMATION_SEED, CONFIRMATION_SEED + EPISODES)
         cast, random = self._play_everyone(seeds)
-        shares, pure = np.ones(len(cast)), self.policy.personalities()
-        # The lead is the partner that blends were practised with, but it may be the one that needs help.
-        returns = np.array([mean_and_error(episodes)[0] for episodes in cast])
-        partner = int(returns.argmax()) if self._falls_short(cast, random)[0] else 0
+        pure, styles = self.policy.personalities(), self.policy.styles.clone()
+        own_returns = np.array([mean_and_error(episodes)[0] for episodes in cast])
+        partners = np.argsort(-own_returns)[:PARTNERS]
         for share in OWN_SHARES:
-            weaker = np.array([mean_and_error(episodes)[0] for episodes in cast]) < returns[partner]
-            if not len(short := np.flatnonzero(self._falls_short(cast, random) & weaker)):
+            short = np.flatnonzero(self._falls_short(cast, random))
+            pairs = [(i, j) for i in short for j in partners if own_returns[j] > own_returns[i]]
+            if not pairs:
                 break
-            blends = share * pure[short] + (1 - share) * pure[partner]
-            for i, episodes in zip(short, self._play(blends, seeds), strict=True):
+            blends = np.array([share * pure[i] + (1 - share) * pure[j] for i, j in pairs])
+            for (i, j), blend, episodes in zip(pairs, blends, self._play(blends, seeds), strict=True):
                 if mean_and_error(episodes)[0] > mean_and_error(cast[i])[0]:
-                    cast[i], shares[i] = episodes, share
-        if (shares == 1).all():
+                    cast[i], styles[i] = episodes, torch.from_numpy(blend[: len(styles)])
+                    self.reins[character_name(i)] = Rein(towards=character_name(j), own_share=share)
+        if not self.reins:
             return self._summarise(cast, random, CONFIRMATION_SEED)
-        for i in np.flatnonzero(shares < 1):
-            self.reins[character_name(i)] = Rein(towards=character_name(partner), own_share=shares[i])
-        styles = self.policy.styles[: len(cast)]
-        styles.lerp_(styles[partner].clone(), torch.tensor(1 - shares[:, None], dtype=torch.float32))
+        self.policy.styles.copy_(styles)
         return self.measure(EPISODES, EVALUATION_SEED)
 
     def _falls_short(self, cast: list[list[Episode]], random: list[Episode]) -> np.ndarray:

@@ -12,7 +12,7 @@ def draw_styles(uniform: Tensor, characters: int) -> Tensor:
     first, second, mix, blended, dialled = uniform[:, :5].split(1, 1)
     index = torch.arange(characters, device=uniform.device)
     mix = mix * (blended < BLEND_SHARE)
-    # Half of the blends are with the lead, since that is how a character is reined in.
+    # Half of the blends are with the lead, who is the likeliest partner for a character that is reined in.
     partner = ((2 * second - 1).clamp(min=0) * characters).floor()
     # The lead is drawn twice as often as any other, since it sets the bar for all.
     own = (first * (characters + 1) - 1).floor().clamp(min=0)
