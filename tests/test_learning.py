@@ -10,6 +10,7 @@ from games import Game, Gamepad, TwoRoutes, box
 
 from duplex_sdk.algorithms.duplex.learner import Learner
 from duplex_sdk.algorithms.engine import choose_engine
+from duplex_sdk.analysis.rollouts import play_at_random
 from duplex_sdk.envs.gymnasium_world import GymnasiumWorld
 from duplex_sdk.policy import Policy
 
@@ -95,7 +96,7 @@ def test_successor_features_converge_to_the_discounted_sum_of_traits():
     torch.manual_seed(0)
     world = GymnasiumWorld(config)
     learner = Learner(config, Policy(world.layout, config), world.seats, choose_engine(config))
-    learner.meet_random_policy([], None)
+    learner.meet_random_policy(play_at_random(world, learner.policy, range(4)), world.time_limit)
 
     def successors():
         situations = torch.cat([learner.policy.encoder(torch.arange(4.0)[:, None]), torch.ones(4, 1)], 1)
