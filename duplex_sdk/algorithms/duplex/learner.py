@@ -172,7 +172,7 @@ class Learner:
         discounts = schedules.discounts(progress, self.settings.discount, int(self.horizon), len(self.layout.traits))
 
         # Taking (1 − γ) L from each reward and L from each termination lowers all values by L, and changes no choice.
-        level = 0 if self.endings.fixed_length else self.level.value(discounts[0])
+        level = 0 if self.endings.fixed_length else schedules.centring(progress) * self.level.value(discounts[0])
         centre[0] += (1 - discounts[0]) * level
         # Traits count from the character's own mean, so that the push is no reward for surviving or for dying.
         centres = np.zeros_like(priorities)

@@ -18,6 +18,11 @@ def stick_entropy(progress: float) -> float:
     return float(np.interp(progress, (0.35, 0.7), (-0.5, -1.25)))
 
 
+def centring(progress: float) -> float:
+    """The share of the values' level that is taken off. A critic that is steady too soon settles for standing still."""
+    return float(np.interp(progress, (0.25, 0.5), (0, 1)))
+
+
 def relabel_share(ramp: float) -> float:
     """The more that characters differ, the less one's steps can teach another."""
     return float(np.interp(ramp, (0, 1), (0.5, 0.3)))
