@@ -31,8 +31,13 @@ def test_diversity_is_half_the_mean_squared_gap():
 
 
 def test_diversity_value_weighs_successors_and_entropy_by_the_push():
-    value = equations.diversity_value(tensor([[2.0, -1.0]]), tensor([0.5]), tensor([[3.0, -4.0]]))
+    value = equations.diversity_value(tensor([[2.0, -1.0]]), tensor([0.5]), tensor([[3.0, -4.0]]), reach=tensor(9))
     assert value.item() == approx(2 * 3 + 1 * 4 + 0.5 * 5)
+
+
+def test_diversity_value_caps_gains_at_the_reach_but_not_losses():
+    successors, push = tensor([[30.0, -40.0], [-30.0, 40.0]]), tensor([[3.0, -4.0]])
+    assert equations.diversity_value(successors, tensor([0, 0]), push, reach=tensor(9)).tolist() == [9 * 5, -250]
 
 
 @pytest.mark.parametrize(("game", "diverse", "scale"), [(10, 4, 0.5), (-10, 4, 0.5), (10, -4, 0.5), (10, 0, 20)])

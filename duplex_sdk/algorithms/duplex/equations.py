@@ -23,13 +23,15 @@ def diversity(means: np.ndarray) -> np.ndarray:
     return np.square(nearest_gap(means)).sum(-1).mean(-1) / 2
 
 
-def diversity_value(successors: Tensor, entropy: Tensor, push: Tensor) -> Tensor:
-    """Equation 2, summed over time: r_d = φ · w gives Q_d = ψ · w + H ‖w‖. [B, K], [B], [B, K] → [B]
+def diversity_value(successors: Tensor, entropy: Tensor, push: Tensor, reach: Tensor) -> Tensor:
+    """Equation 2, summed over time: r_d = φ · w gives Q_d = ψ · w + H ‖w‖. [B, K], [B], [B, K], [] → [B]
 
+    ψ earns nothing beyond `reach` along w, or a character could give up the game for one extreme trait.
     H is the entropy term of equation 5, which is the same in every component and so is learned once.
     As written it would weigh Σw; but where that is under −1 entropy is punished, and the temperature runs away.
     """
-    return (successors * push).sum(1) + entropy * push.square().sum(1).sqrt()
+    strength = push.square().sum(1).sqrt()
+    return torch.minimum((successors * push).sum(1), reach * strength) + entropy * strength
 
 
 def intrinsic_scale(game_value: np.ndarray, diversity_value: np.ndarray, floor: float, least: float) -> np.ndarray:

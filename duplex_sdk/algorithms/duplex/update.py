@@ -20,6 +20,7 @@ Tensors = dict[str, Tensor]
 TARGET_RATE = 0.04
 FIRST_TEMPERATURES = (0.05, 0.3)  # sticks, buttons: any colder, and a button is settled on before it is understood
 BUTTON_ENTROPY = 0.3  # of the most that the allowed choices can have
+REACH = 0.5  # standard deviations from a character's usual traits
 AVERAGING = 100  # the shipped actor is the mean of about the last hundredth of the actors so far
 
 
@@ -103,7 +104,8 @@ class Update:
         values, entropy = self._look_ahead(actor, state["critic"], situation, mask, noise)
         bonus = _bonus(state, entropy)
         successor_entropy = (values[:, 1] + bonus) * self.settings.successor_entropy
-        diversity = equations.diversity_value(values[:, 2:], successor_entropy, priorities[:, 1:])
+        reach = REACH / (1 - state["discounts"][1])
+        diversity = equations.diversity_value(values[:, 2:], successor_entropy, priorities[:, 1:], reach)
         loss = -(priorities[:, 0] * values[:, 0] + bonus + diversity).mean()
         flat.adam_step(state, "actor", torch.autograd.grad(loss, actor)[0], state["rate"])
 
