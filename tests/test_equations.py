@@ -103,10 +103,11 @@ def test_the_level_is_the_value_of_steady_play():
     assert level.value(0.99) == approx(3 / (0.01 + 0.01))
 
 
-def test_the_critic_looks_further_ahead_as_a_run_goes_on_unless_the_discount_was_chosen():
-    assert [schedules.discounts(x, None, 1000, 1).tolist() for x in (0, 1)] == [[0.99, 0.98], [0.995, 0.98]]
-    assert schedules.discounts(1, None, 10, 1).tolist() == [0.95, 0.95]
-    assert schedules.discounts(0, 0.999, 1000, 1).tolist() == [0.999, 0.98]
+def test_the_critic_looks_a_fifth_of_an_episode_ahead_unless_the_discount_was_chosen():
+    assert schedules.discounts(None, 200, 1).tolist() == [0.975, 0.975]
+    assert schedules.discounts(None, 1000, 1).tolist() == [0.99, 0.98]
+    assert schedules.discounts(None, 10, 1).tolist() == [0.95, 0.95]
+    assert schedules.discounts(0.999, 1000, 1).tolist() == [0.999, 0.98]
 
 
 def test_squashed_gaussian_agrees_with_torch_and_survives_saturation():

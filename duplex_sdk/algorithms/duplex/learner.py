@@ -169,7 +169,7 @@ class Learner:
         centre[0] *= self.endings.fixed_length
         scale = self.gains.scale(centre)
         priorities = self.coach.steer(progress, int(self.updates), centre, scale)
-        discounts = schedules.discounts(progress, self.settings.discount, int(self.horizon), len(self.layout.traits))
+        discounts = schedules.discounts(self.settings.discount, int(self.horizon), len(self.layout.traits))
 
         # Taking (1 − γ) L from each reward and L from each termination lowers all values by L, and changes no choice.
         level = 0 if self.endings.fixed_length else schedules.centring(progress) * self.level.value(discounts[0])

@@ -1,10 +1,9 @@
-"""The settings of the update that change as a run goes on. `progress` is the share of the budget that is spent."""
+"""The settings of the update that follow the run and the game. `progress` is the share of the budget that is spent."""
 
 import numpy as np
 
 USUAL_EPISODE = 500  # steps, for a game that declares no time limit
-DISCOUNTS = (0.95, 0.995)  # within these, the critic looks a fifth of an episode ahead
-FIRST_DISCOUNT = 0.99  # a near horizon is learned sooner; a far one gives a fall its true cost
+DISCOUNTS = (0.95, 0.99)  # within these, the critic looks a fifth of an episode ahead
 TRAIT_DISCOUNT = 0.98  # further ahead, ψ is more noise than style
 
 
@@ -28,8 +27,7 @@ def relabel_share(ramp: float) -> float:
     return float(np.interp(ramp, (0, 1), (0.5, 0.3)))
 
 
-def discounts(progress: float, chosen: float | None, episode_steps: int, traits: int) -> np.ndarray:
+def discounts(chosen: float | None, episode_steps: int, traits: int) -> np.ndarray:
     """γ for the reward, then for each trait."""
-    last = np.clip(1 - 5 / episode_steps, *DISCOUNTS)
-    game = np.interp(progress, (0.2, 0.6), (min(last, FIRST_DISCOUNT), last)) if chosen is None else chosen
+    game = float(np.clip(1 - 5 / episode_steps, *DISCOUNTS)) if chosen is None else chosen
     return np.array([game, *[min(game, TRAIT_DISCOUNT)] * traits])
