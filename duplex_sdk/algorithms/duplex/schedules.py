@@ -13,8 +13,8 @@ def cooling(progress: float) -> float:
 
 
 def stick_entropy(progress: float) -> float:
-    """Noise helps to find a style, and precision to master it."""
-    return float(np.interp(progress, (0.35, 0.7), (-0.5, -1.25)))
+    """Noise helps to find a good way to play and a style, and precision to master it."""
+    return float(np.interp(progress, (0, 0.7), (0.25, -1.25)))
 
 
 def centring(progress: float) -> float:
