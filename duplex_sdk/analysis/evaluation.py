@@ -17,7 +17,7 @@ from duplex_sdk.policy import Policy
 EPISODES = 20
 OWN_SHARES = (0.85, 0.7, 0.55, 0.4, 0.25)  # of a reined character's style; the rest is its partner's
 PARTNERS = 3  # the best scorers, among whom a character finds the one that steadies it most
-SAFETY = 0.1  # of the way from the floor to the best, for mishaps too rare to show in these episodes
+SAFETY = 0.2  # of the way from the floor to the best, for mishaps too rare to show in these episodes
 STANDARD_ERRORS = 1.5
 
 
