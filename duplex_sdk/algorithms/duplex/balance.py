@@ -14,7 +14,7 @@ LEAST_GAP = 1.0  # in standard deviations of the traits
 STEEPNESS = 0.8  # k, in units of 1 / (1 − ρ)
 CORRECTION = 16.0  # how fast β moves to cancel a lasting error
 SMOOTHING = 0.04  # as a share of the run
-MULTIPLIER_RATE, DOMINO_STRENGTH = 300.0, 1.0
+MULTIPLIER_RATE, DOMINO_STRENGTH = 1000.0, 2.0  # the best of a search on the racer
 
 
 class Standing(NamedTuple):
