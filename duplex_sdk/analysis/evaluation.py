@@ -48,7 +48,7 @@ class Evaluator:
             for (i, j), blend, episodes in zip(pairs, blends, self._play(blends, seeds), strict=True):
                 if mean_and_error(episodes)[0] > mean_and_error(cast[i])[0]:
                     cast[i], styles[i] = episodes, torch.from_numpy(blend[: len(styles)])
-                    self.reins[character_name(i)] = Rein(towards=character_name(j), own_share=share)
+                    self.reins[character_name(int(i))] = Rein(towards=character_name(j), own_share=share)
         if not self.reins:
             return self._summarise(cast, random, CONFIRMATION_SEED)
         self.policy.styles.copy_(styles)

@@ -48,7 +48,7 @@ class Coach:
         elapsed = max(progress - self.progress.item(), 0)
         self.progress[...] = progress
         self.cast.forget(elapsed)
-        known = (self.cast.evidence > 0).all(1, keepdims=True)
+        known = self.cast.evidence.min(1, keepdims=True) > 0
         values = np.where(known, self.cast.scores - self.random.scores, 0)
         top = values.max(1, keepdims=True)
         approach(self.best, top, elapsed, BEST_LAG)
