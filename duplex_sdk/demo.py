@@ -18,7 +18,7 @@ CONFIG = {
 def run_demo(out: Path | None = None, overrides: Sequence[str] = ()) -> Path:
     names = (Path("duplex-demo" if number == 1 else f"duplex-demo-{number}") for number in count(1))
     out = out or next(name for name in names if not name.exists())
-    print(f"Training drivers into {out}. This takes two or three minutes.", flush=True)
+    print(f"Training drivers into {out}. This takes a minute or two.", flush=True)
     model = train(CONFIG, out, overrides=overrides).export(out / "racer.onnx")
     draw_racing_lines(Model.load(model), out / "racer.png")
     print(f"\nTheir racing lines: {out / 'racer.png'}\nThe model:          {model}")
