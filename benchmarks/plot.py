@@ -24,7 +24,7 @@ for axes, (game, title) in zip(figure.subplots(1, len(GAMES), sharey=True), GAME
             label, colour, marker = next(kind for part, kind in KINDS.items() if part in result["name"])
             legend[label] = axes.scatter(result["spread"], result["worst_quality"], color=colour, marker=marker)
     axes.axhline(0.8, color="#999999", linestyle=":")
-    axes.set(title=title, xlabel="spread", xlim=(0, None))
+    axes.set(title=title, xlabel="spread", xlim=(0, 1.05 * axes.get_xlim()[1]))
 figure.axes[0].set_ylabel("worst quality")
 figure.legend(legend.values(), legend, loc="outside lower center", ncols=len(legend), frameon=False)
 figure.savefig(ROOT / "docs/quality-and-spread.png")
