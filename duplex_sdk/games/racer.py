@@ -1,4 +1,4 @@
-"""A top-down racer with traffic, vectorised in numpy. docs/racer.md gives the rules."""
+"""A top-down racer with traffic, vectorised in numpy. docs/games.md gives the rules."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from duplex_sdk.games import track
+from duplex_sdk.games.vectorised import Solo, restarting
 
 # Metres, seconds and radians throughout.
 TICK, STEPS = 0.1, 250
@@ -40,10 +41,7 @@ class Racer(VectorEnv):
         )
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
-        """Takes one seed or one for each race; `options["reset_mask"]` restarts only some."""
-        for race in np.flatnonzero((options or {}).get("reset_mask", np.ones(self.num_envs))):
-            own_seed = seed + int(race) if isinstance(seed, int) else seed and seed[race]
-            random = np.random.default_rng(own_seed)
+        for race, random in restarting(self.num_envs, seed, options):
             self.along[race], self.offset[race] = random.uniform(0, track.LAP), random.uniform(-3, 3)
             self.velocity[race], self.heading[race], self.steps[race] = 12, 0, 0
             slots = np.arange(TRAFFIC) + random.uniform(0.3, 0.7, TRAFFIC)
@@ -113,19 +111,5 @@ class Racer(VectorEnv):
         return np.column_stack([*own, road, *cars]).astype(np.float32)
 
 
-class SoloRacer(gym.Env):
-    """One race, as an ordinary Gymnasium environment."""
-
-    action_space, observation_space = ACTIONS, OBSERVATIONS
-
-    def __init__(self) -> None:
-        self.races = Racer(1)
-
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
-        super().reset(seed=seed)
-        observations, info = self.races.reset(seed=int(self.np_random.integers(2**31)) if seed is None else seed)
-        return observations[0], info
-
-    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        observations, rewards, _, truncated, info = self.races.step(np.asarray(action)[None])
-        return observations[0], rewards.item(), False, truncated.item(), {key: info[key].item() for key in info}
+def solo_racer() -> Solo:
+    return Solo(Racer(1))
