@@ -10,14 +10,14 @@ from gymnasium.vector.utils import batch_space
 from duplex_sdk.games.vectorised import Solo, restarting
 
 # Metres, and steps of a tenth of a second. Places are complex numbers.
-STEPS, HALF_WIDTH, WINNING_SCORE = 300, 10.0, 60.0
+STEPS, HALF_WIDTH, WINNING_SCORE = 300, 10.0, 90.0
 COVER, COVER_RADIUS = np.array([5 + 5j, -5 + 5j, -5 - 5j, 5 - 5j]), 2.0
 HEALTH, HEALING, SPEED, WOUND_COST = 10.0, 3.0, 0.5, 0.5
 BUTTONS, COOLDOWNS = ("attack", "dodge", "heal"), np.array([5, 15, 50])
-RECOVERY_SPEED, DODGE_SPEED, DODGE_STEPS = 0.35, 1.5, 3  # speeds as shares of the usual
-SWORD_REACH, BOW_REACH, SWORD_DAMAGE = 2.0, 9.0, 2.0
+RECOVERY_SPEED, DODGE_SPEED, DODGE_STEPS = 0.15, 1.5, 3  # speeds as shares of the usual
+SWORD_REACH, BOW_REACH, SWORD_DAMAGE = 2.0, 9.0, 3.0
 COINS, COINS_SEEN, GRASP = 4, 2, 1.0
-ENEMY_HEALTH, RESPAWN_STEPS = 4.0, 10
+ENEMY_HEALTH, RESPAWN_STEPS = 6.0, 10
 GUNNER = np.array([False, False, True, True])  # the others are brutes
 ENEMY_SPEED, ENEMY_STANCE = np.where(GUNNER, 0.15, 0.25), np.where(GUNNER, 6.0, 0.8)
 ENEMY_REACH, WIND_UP = np.where(GUNNER, 8.0, 1.5), np.where(GUNNER, 20, 8)
@@ -34,7 +34,7 @@ class Arena(VectorEnv):
     metadata = {"autoreset_mode": AutoresetMode.DISABLED}  # noqa: RUF012
 
     def __init__(
-        self, num_envs: int = 1, enemy_damage: float = 1.5, bow_damage: float = 1.4, coin_value: float = 2.5
+        self, num_envs: int = 1, enemy_damage: float = 3.0, bow_damage: float = 2.0, coin_value: float = 4.0
     ) -> None:
         self.num_envs, self.enemy_damage, self.bow_damage = num_envs, enemy_damage, bow_damage
         self.coin_value = coin_value
