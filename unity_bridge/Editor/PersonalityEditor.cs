@@ -1,0 +1,111 @@
+using System;
+using System.Linq;
+using UnityEditor;
+using UnityEngine;
+
+namespace Duplex
+{
+    /// <summary>Draws the controls that the manifest offers.</summary>
+    [CustomEditor(typeof(Personality))]
+    public sealed class PersonalityEditor : Editor
+    {
+        const float LeastWeight = 0.01f; // so that a blend always has some
+
+        public override void OnInspectorGUI()
+        {
+            DrawDefaultInspector();
+            try
+            {
+                Draw(((Personality)target).Controls);
+            }
+            catch (CastException error)
+            {
+                EditorGUILayout.HelpBox(error.Message, MessageType.Warning);
+            }
+        }
+
+        void Draw(Controls controls)
+        {
+            if (controls.Cast.Baked)
+            {
+                EditorGUILayout.HelpBox("This model is baked, so it has no controls.", MessageType.Info);
+                return;
+            }
+            // First, so that it is in reach when the settings name something that a new export has dropped.
+            if (GUILayout.Button("Reset controls"))
+                Change(controls.Clear);
+            DrawBlend(controls);
+            foreach (var dial in controls.Cast.Dials)
+                DrawDial(controls, dial);
+            Slider("Difficulty", controls.Difficulty, 0, 1, value => controls.Difficulty = value);
+            foreach (var context in controls.Cast.Contexts)
+                DrawContext(controls, context);
+            controls.WritePersonality(new float[controls.Cast.Characters[0].Personality.Count]); // finds dropped dials
+        }
+
+        void DrawBlend(Controls controls)
+        {
+            var names = controls.Cast.Characters.Select(character => character.Name).ToArray();
+            var blend = controls.Settings.blend.DefaultIfEmpty(new Setting(names[0], 1)).ToList();
+            Action<int, Setting> replace = (i, part) =>
+            {
+                blend[i] = part;
+                controls.Blend(blend.ToArray());
+            };
+            for (var i = 0; i < blend.Count; i++)
+            {
+                var row = i;
+                var part = blend[row];
+                Popup("Character", part.name, names, chosen => replace(row, new Setting(chosen, part.value)));
+                if (blend.Count > 1)
+                    Slider("Weight", part.value, LeastWeight, 1, value => replace(row, new Setting(part.name, value)));
+            }
+            var unused = names.Except(blend.Select(part => part.name)).FirstOrDefault();
+            if (unused != null && GUILayout.Button("Blend in another character"))
+                Change(() => controls.Blend(blend.Append(new Setting(unused, 1)).ToArray()));
+            if (blend.Count > 1 && GUILayout.Button("Remove the last character"))
+                Change(() => controls.Blend(blend.Take(blend.Count - 1).ToArray()));
+        }
+
+        void DrawDial(Controls controls, Dial dial)
+        {
+            var note = !dial.Works ? " (no effect)"
+                : controls.HasGameUnits(dial.Name) ? $" (about {controls.GetDialInGameUnits(dial.Name):G3})"
+                : "";
+            Slider(dial.Name + note, controls.GetDial(dial.Name), -1, 1, value => controls.SetDial(dial.Name, value));
+        }
+
+        void DrawContext(Controls controls, Context context)
+        {
+            var key = context.Name;
+            if (context.Choices == null)
+                Slider(key, controls.GetContext(key), context.Low, context.High, to => controls.SetContext(key, to));
+            else
+                Popup(key, controls.GetContextChoice(key), context.Choices, to => controls.SetContext(key, to));
+        }
+
+        void Slider(string label, float value, float low, float high, Action<float> set)
+        {
+            EditorGUI.BeginChangeCheck();
+            var chosen = EditorGUILayout.Slider(label, value, low, high);
+            if (EditorGUI.EndChangeCheck())
+                Change(() => set(chosen));
+        }
+
+        void Popup(string label, string value, string[] options, Action<string> set)
+        {
+            var shown = options.Select(option => option.Replace('/', '\u2215')).ToArray(); // a slash opens a submenu
+            EditorGUI.BeginChangeCheck();
+            var chosen = EditorGUILayout.Popup(label, Array.IndexOf(options, value), shown);
+            if (EditorGUI.EndChangeCheck())
+                Change(() => set(options[chosen]));
+        }
+
+        void Change(Action change)
+        {
+            Undo.RecordObject(target, "Change personality");
+            change();
+            PrefabUtility.RecordPrefabInstancePropertyModifications(target);
+        }
+    }
+}
