@@ -24,7 +24,7 @@ from duplex_sdk.algorithms.flat import flatten
 from duplex_sdk.analysis.evaluation import EPISODES, Evaluator
 from duplex_sdk.analysis.figures import Figures
 from duplex_sdk.config import load_config
-from duplex_sdk.envs.gymnasium_world import GymnasiumWorld
+from duplex_sdk.envs.opening import open_world
 from duplex_sdk.policy import Policy
 
 GOAL, SPREAD = 3000, 0.2
@@ -53,7 +53,7 @@ def passes(figures: Figures) -> bool:
 def cast_time(run: Path, seed: int, steps: int) -> tuple[float, int]:
     config = load_config(CONFIG)
     saved, whole_time = checkpoints(run, f"seed={seed}", f"budget.steps={steps}")
-    with closing(GymnasiumWorld(config)) as world:
+    with closing(open_world(config)) as world:
         policy = Policy(world.layout, config)
         evaluator = Evaluator(world, policy, config, dict.fromkeys(world.layout.traits, 1.0))
         for seconds, checkpoint in saved.items():

@@ -18,7 +18,7 @@ from duplex_sdk.algorithms.duplex import learner as learning
 from duplex_sdk.algorithms.engine import choose_engine
 from duplex_sdk.analysis.rollouts import play_at_random
 from duplex_sdk.config import load_config
-from duplex_sdk.envs.gymnasium_world import GymnasiumWorld
+from duplex_sdk.envs.opening import open_world
 from duplex_sdk.policy import Policy
 
 SECONDS, REPEATS = 1.5, 3
@@ -37,10 +37,10 @@ OURS = {
 
 def ready_learner(overrides: list[str]) -> learning.Learner:
     config = load_config(Path(__file__).parents[1] / "samples/walker.yaml", ["env.workers=0", *overrides])
-    with closing(GymnasiumWorld(config)) as world:
+    with closing(open_world(config)) as world:
         learner = learning.Learner(config, Policy(world.layout, config), world.seats, choose_engine(config))
-        learner.meet_random_policy(play_at_random(world, learner.policy, range(world.seats)), world.time_limit)
-        rows = world.start(range(world.seats), restart=True)
+        learner.meet_random_policy(play_at_random(world, learner.policy, range(world.matches)), world.time_limit)
+        rows = world.start(range(world.matches), restart=True)
         while not learner.updates:
             world.send(learner.act(rows))
             learner.learn(0)

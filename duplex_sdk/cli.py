@@ -28,6 +28,7 @@ Overrides = Annotated[list[str] | None, typer.Option("--set", help="Change one s
 
 class Target(StrEnum):
     ONNX = "onnx"
+    MLAGENTS = "mlagents"
 
 
 @app.command()
@@ -73,12 +74,14 @@ def evaluate(
     run: Run,
     episodes: Annotated[int, typer.Option(help="For each character.")] = 20,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON rather than a table.")] = False,
+    context: Annotated[list[str] | None, typer.Option(help="Values to play, as in gravity=5,10,20.")] = None,
 ) -> None:
     """Play the cast on unseen seeds and give its figures."""
     from duplex_sdk.report.terminal import new_console, print_figures
 
+    contexts = {name: [value.strip() for value in text.split(",")] for name, text in _pairs(context).items()}
     with redirect_stdout(sys.stderr):  # whatever the game prints must not end up in the JSON
-        figures = duplex_sdk.Cast.load(run).evaluate(episodes)
+        figures = duplex_sdk.Cast.load(run).evaluate(episodes, contexts=contexts)
     if as_json:
         print(json.dumps(figures.model_dump(), indent=2))
     else:
@@ -90,15 +93,24 @@ def export(
     run: Run,
     out: Annotated[Path, typer.Option(help="FILE.onnx; the manifest FILE.json goes beside it.")],
     target: Annotated[Target, typer.Option(help="What will run the model.")] = Target.ONNX,
+    bake: Annotated[str | None, typer.Option(help="The one character that the model is to play.")] = None,
+    context: Annotated[list[str] | None, typer.Option(help="With --bake, its context, as in gravity=10.")] = None,
 ) -> None:
     """Write and verify the ONNX model and its manifest."""
     cast = duplex_sdk.Cast.load(run)
-    cast.export(out)
+    cast.export(out, target.value, bake, _pairs(context))
     print(
         f"Wrote {out} ({out.stat().st_size / 1000:.0f} kB) and {out.with_suffix('.json')}.",
         *cast.figures.problems,
         sep="\n",
     )
+
+
+def _pairs(options: list[str] | None) -> dict[str, str]:
+    pairs = [option.partition("=") for option in options or ()]
+    if not all(equals for _, equals, _ in pairs) or len({name.strip() for name, *_ in pairs}) < len(pairs):
+        raise ConfigError("--context: expected name=value, each name once, as in --context gravity=10")
+    return {name.strip(): value.strip() for name, _, value in pairs}
 
 
 def main() -> None:

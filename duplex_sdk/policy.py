@@ -5,54 +5,21 @@ import torch
 from torch import Tensor, nn
 
 from duplex_sdk.config import Config
+from duplex_sdk.perception import Encoder, Perception
 from duplex_sdk.spaces import Layout
 
-OBSERVATION_CLIP = 10.0
 LOG_STD_RANGE = (-5.0, 1.0)
 FORBIDDEN = -1e9  # finite, so that a mask of all zeros gives no NaN
-
-
-class Encoder(nn.Module):
-    """Standardises amounts and one-hot encodes choices, in the observation and the context."""
-
-    mean: Tensor
-    scale: Tensor
-
-    def __init__(self, layout: Layout) -> None:
-        super().__init__()
-        amounts: list[int] = []
-        choices: list[tuple[int, float]] = []
-        start = 0
-        for field in layout.observations:
-            if not field.whole:
-                amounts += range(start, start + field.size)
-            for i, count in enumerate(field.choices):
-                choices += [(start + i, field.low[i] + value) for value in range(count)]
-            start += field.size
-        amounts += range(start, start + layout.context_size)
-        self.size = len(amounts) + len(choices)
-        self.has_choices = bool(choices)
-        self.amounts = nn.Buffer(torch.tensor(amounts, dtype=torch.long), persistent=False)
-        self.choice_columns = nn.Buffer(torch.tensor([c for c, _ in choices], dtype=torch.long), persistent=False)
-        self.choice_values = nn.Buffer(torch.tensor([value for _, value in choices]), persistent=False)
-        self.mean = nn.Buffer(torch.zeros(start + layout.context_size))
-        self.scale = nn.Buffer(torch.ones(start + layout.context_size))
-
-    def forward(self, senses: Tensor) -> Tensor:
-        state = ((senses - self.mean) / self.scale).clamp(-OBSERVATION_CLIP, OBSERVATION_CLIP)
-        if not self.has_choices:
-            return state
-        one_hot = (senses.index_select(1, self.choice_columns) == self.choice_values).float()
-        return torch.cat([state.index_select(1, self.amounts), one_hot], 1) if len(self.amounts) else one_hot
 
 
 class Actor(nn.Module):
     """Maps a state and a style (the personality less its handicap) to a distribution over actions."""
 
-    def __init__(self, layout: Layout, state_size: int, style_size: int, width: int) -> None:
+    def __init__(self, encoder: Encoder, style_size: int, width: int) -> None:
         super().__init__()
-        self.sticks, self.branches = layout.sticks, layout.branches
-        self.first = nn.Linear(state_size + style_size, width)
+        self.sticks, self.branches = encoder.layout.sticks, encoder.layout.branches
+        self.perception = Perception(encoder)
+        self.first = nn.Linear(self.perception.size + style_size, width)
         self.second = nn.Linear(width, width)
         # Multiplying lets a style switch whole features off, which adding alone learns slowly.
         self.gate = nn.Linear(style_size, width, bias=False)
@@ -60,7 +27,7 @@ class Actor(nn.Module):
         nn.init.zeros_(self.gate.weight)
 
     def forward(self, state: Tensor, style: Tensor) -> Tensor:
-        hidden = self.first(torch.cat([state, style], 1)).relu()
+        hidden = self.first(torch.cat([self.perception(state), style], 1)).relu()
         hidden = self.second(hidden).relu() * (1 + self.gate(style))
         return self.head(hidden).float()
 
@@ -124,8 +91,10 @@ class Policy(nn.Module):
         super().__init__()
         self.layout, self.characters = layout, config.cast.size
         self.style_size = self.characters + len(config.dials)
-        self.encoder = Encoder(layout)
-        self.actor = Actor(layout, self.encoder.size, self.style_size, config.algorithm.width)
+        self.encoder = Encoder(layout, config.observation.history)
+        # The frames before the latest, and a number that is 1 once they are filled in.
+        self.history_size = (self.encoder.history - 1) * layout.frame_size + (self.encoder.history > 1)
+        self.actor = Actor(self.encoder, self.style_size, config.algorithm.width)
         self.decoder = Decoder(layout)
         # Row i is the style that character i plays: its own, unless it had to be reined in towards another.
         self.styles = nn.Buffer(torch.eye(self.style_size))
@@ -134,11 +103,17 @@ class Policy(nn.Module):
         """Each character's personality, with the dials and the handicap at 0."""
         return np.eye(self.characters, self.style_size + 1, dtype=np.float32)
 
-    def forward(self, senses: Tensor, personality: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """The deterministic and the sampled flat action."""
+    def forward(self, frame: Tensor, personality: Tensor, mask: Tensor, history: Tensor) -> tuple[Tensor, ...]:
+        """The deterministic and the sampled flat action, and the next history. A new NPC's history is all zeros."""
+        senses = frame
+        if self.history_size:
+            filled = history[:, -1:]
+            past = torch.where(filled > 0.5, history[:, :-1], torch.cat([frame] * (self.encoder.history - 1), 1))
+            senses = torch.cat([past, frame], 1)
+            history = torch.cat([senses[:, self.layout.frame_size :], 0 * filled + 1], 1)
         style, handicap = personality[:, : self.style_size], personality[:, self.style_size :]
         # A handicap dulls perception, which weakens sticks and buttons alike.
         output = self.actor(self.encoder(senses) * (1 - handicap), style @ self.styles)
         deterministic = self.actor.choose(output, mask)
         sampled = self.actor.choose(output, mask, randomness=output.new_ones(1))
-        return self.decoder(deterministic), self.decoder(sampled)
+        return self.decoder(deterministic), self.decoder(sampled), history

@@ -1,9 +1,7 @@
 """Plays an exported cast with numpy and onnxruntime alone."""
 
 import json
-from collections.abc import Mapping, Sequence
-from functools import reduce
-from operator import getitem
+from collections.abc import Hashable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,9 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
+from duplex_sdk.contexts import Contexts
 from duplex_sdk.errors import ConfigError, DuplexError
+from duplex_sdk.nesting import flat_mask, nest, pick
 
 FORMAT = 1
 TOLERANCE = 1e-4
@@ -30,6 +30,13 @@ class Model:
         self.characters: list[str] = [character["name"] for character in manifest["characters"]]
         self.session = open_session(graph)
         self._personalities = np.array([character["personality"] for character in manifest["characters"]], np.float32)
+        self._numbers: dict[Any, int] = {key: i for i in range(len(self.characters)) for key in (i, str(i))}
+        self._numbers |= {name: i for i, name in enumerate(self.characters)}
+        self._contexts = Contexts(manifest.get("contexts", []))
+        self._inputs = {spec["name"]: spec for spec in manifest["inputs"]}
+        outputs = [spec for spec in manifest["outputs"] if spec["path"][0] == "action"]
+        self._buttons = [spec["path"][1:] for spec in outputs if spec["dtype"] == "int64"]
+        self._histories: dict[Hashable, np.ndarray] = {}
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Model":
@@ -67,35 +74,59 @@ class Model:
         return vector
 
     def act(
-        self, observation: Any, who: Who, *, context: Any = None, action_mask: Any = None, sampled: bool | None = None
+        self,
+        observation: Any,
+        who: Who,
+        *,
+        context: Any = None,
+        action_mask: Any = None,
+        npc: Hashable | Sequence[Hashable] | np.ndarray = None,
+        sampled: bool | None = None,
     ) -> Any:
         """Actions ready for `env.step`, for one NPC or for a batch of them, nested as the game's spaces are.
 
+        `context` gives each context's value by name: once, or in a list with an entry for each NPC.
+        `npc` is any id, or one for each NPC; a model that stacks frames keeps a history under it.
         `sampled` overrides the manifest's choice between the deterministic and the sampled action.
         """
-        given = {"observation": observation, "personality": self._vectors(who)}
-        if isinstance(action_mask, tuple):  # one array for each branch, as Gymnasium has it
-            action_mask = np.hstack(action_mask)
         for name, value in {"context": context, "action_mask": action_mask}.items():
-            if value is not None and not any(spec["name"] == name for spec in self.manifest["inputs"]):
-                raise ConfigError(f"This model was trained without {name}, and would ignore it. Leave it out.")
-            given[name] = value
-        feed = {spec["name"]: _tensor(spec, given) for spec in self.manifest["inputs"]}
+            if value is not None and name not in self._inputs:
+                raise ConfigError(f"This model has no {name} input, and would ignore it. Leave it out.")
+        if action_mask is None and isinstance(observation, Mapping):
+            action_mask = observation.get("action_mask")  # where PettingZoo's games often keep it
+        given = {
+            "observation": observation,
+            "personality": self._vectors(who),
+            "context": self._context(context),
+            "action_mask": None if action_mask is None else flat_mask(action_mask, self._buttons),
+        }
+        feed = {name: _tensor(spec, given) for name, spec in self._inputs.items() if name != "history"}
         first = self.manifest["inputs"][0]
         alone = feed[first["name"]].ndim == len(first["shape"])
         count = 1 if alone else len(feed[first["name"]])
-        for spec in self.manifest["inputs"]:
-            tensor = feed[spec["name"]]
-            if tensor.ndim == len(spec["shape"]):
-                feed[spec["name"]] = np.repeat(tensor[None], count, 0)
+        npcs: Any = [npc] if alone else npc
+        if remembers := "history" in self._inputs:
+            feed["history"] = self._recall(npcs)
+        for name, tensor in feed.items():
+            if tensor.ndim == len(self._inputs[name]["shape"]):
+                feed[name] = np.repeat(tensor[None], count, 0)
             elif len(tensor) != count:
-                hint = " Whole numbers name characters; write a vector as floats." * (spec["name"] == "personality")
-                raise ConfigError(f"{spec['name']} has {len(tensor)} rows, but the observation has {count}.{hint}")
+                hint = " Whole numbers name characters; write a vector as floats." * (name == "personality")
+                what = "npc" if name == "history" else name
+                raise ConfigError(f"{what} has {len(tensor)} rows, but the observation has {count}.{hint}")
 
         plays = self.manifest["plays"] if sampled is None else "sampled_action" if sampled else "action"
         specs = [spec for spec in self.manifest["outputs"] if spec["path"][0] == plays]
-        outputs = self.session.run([spec["name"] for spec in specs], feed)
-        return _nest([(spec["path"][1:], out[0] if alone else out) for spec, out in zip(specs, outputs, strict=True)])
+        outputs = self.session.run([spec["name"] for spec in specs] + ["next_history"] * remembers, feed)
+        if remembers:
+            self._histories.update(zip(npcs, map(np.copy, outputs.pop()), strict=True))
+        return nest([(spec["path"][1:], out[0] if alone else out) for spec, out in zip(specs, outputs, strict=True)])
+
+    def reset(self, npc: Hashable = None) -> None:
+        """Forget an NPC's history when it dies or its episode ends. Without an id, forget everyone's."""
+        if npc is None:
+            self._histories.clear()
+        self._histories.pop(npc, None)
 
     def self_check(self) -> None:
         """Raise unless the model gives the manifest's reference outputs."""
@@ -107,19 +138,41 @@ class Model:
                     raise DuplexError(f"The model's {name} is not what its manifest expects. Export the run again.")
 
     def _vectors(self, who: Who) -> np.ndarray:
-        array = np.asarray(who)
-        if array.dtype.kind == "f":
-            return array
-        distinct, index = np.unique(np.asarray(who, object).astype(str), return_inverse=True)
-        return self._personalities[[self._number(name) for name in distinct.tolist()]][index.reshape(array.shape)]
+        if isinstance(who, str | int | np.integer):
+            return self._personalities[self._number(who)]
+        if isinstance(who, np.ndarray) and who.dtype.kind == "f":
+            return who
+        names = who.tolist() if isinstance(who, np.ndarray) else who
+        if not (len(names) and isinstance(names[0], str)) and np.asarray(who).dtype.kind == "f":
+            return np.asarray(who, np.float32)
+        try:
+            return self._personalities.take(np.fromiter(map(self._numbers.__getitem__, names), int, len(names)), 0)
+        except KeyError as unknown:
+            raise self._no_such(unknown.args[0]) from None
 
-    def _number(self, character: str | int) -> int:
-        name = str(character)
-        if name in self.characters:
-            return self.characters.index(name)
-        if name.isdecimal() and int(name) < len(self.characters):
-            return int(name)
-        raise ConfigError(f"There is no character {name!r}. This cast has {', '.join(self.characters)}.")
+    def _number(self, character: Any) -> int:
+        if character not in self._numbers:
+            raise self._no_such(character)
+        return self._numbers[character]
+
+    def _no_such(self, character: Any) -> ConfigError:
+        return ConfigError(f"There is no character {str(character)!r}. This cast has {', '.join(self.characters)}.")
+
+    def _context(self, context: Any) -> Any:
+        if isinstance(context, Mapping):
+            return self._contexts.encode(context)
+        if isinstance(context, list) and context and isinstance(context[0], Mapping):
+            return [self._contexts.encode(each) for each in context]
+        return context
+
+    def _recall(self, npcs: Any) -> np.ndarray:
+        if not isinstance(npcs, Sequence | np.ndarray) or isinstance(npcs, str) or any(npc is None for npc in npcs):
+            raise ConfigError(
+                "This model remembers each NPC's last frames. Pass npc=, an id for each NPC, "
+                "and call reset(npc) when its episode ends."
+            )
+        blank = np.zeros(self._inputs["history"]["shape"], np.float32)
+        return np.array([self._histories.get(npc, blank) for npc in npcs]).reshape(-1, len(blank))
 
 
 def open_session(graph: bytes) -> onnxruntime.InferenceSession:
@@ -130,7 +183,7 @@ def open_session(graph: bytes) -> onnxruntime.InferenceSession:
 
 def _tensor(spec: dict[str, Any], given: dict[str, Any]) -> np.ndarray:
     try:
-        value = reduce(getitem, spec["path"], given)
+        value = pick(given, spec["path"])
     except (KeyError, IndexError, TypeError):
         value = None
     if value is None:
@@ -147,12 +200,3 @@ def _within(what: str, value: float, low: int) -> float:
     if not low <= value <= 1:
         raise ConfigError(f"{what} goes from {low} to 1; got {value}.")
     return value
-
-
-def _nest(leaves: list[tuple[list, np.ndarray]]) -> Any:
-    """Rebuild Dicts and Tuples from each leaf's path."""
-    if not leaves[0][0]:
-        return leaves[0][1]
-    keys = dict.fromkeys(path[0] for path, _ in leaves)
-    parts = {key: _nest([(path[1:], leaf) for path, leaf in leaves if path[0] == key]) for key in keys}
-    return tuple(parts.values()) if list(parts) == list(range(len(parts))) else parts

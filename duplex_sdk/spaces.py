@@ -1,10 +1,10 @@
 """A game's observations and actions as flat numbers, described so that a run opens without the game."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -13,7 +13,10 @@ from pydantic import BaseModel
 from duplex_sdk.errors import ConfigError
 
 MAX_OBSERVATION_SIZE = 4096
+MAX_IMAGE_SIZE = 2**17  # numbers in all images and frames together
+LEAST_IMAGE_SIDE = 8  # a smaller grid is learned as well from its plain numbers
 MAX_ACTION_BOUND = 1e30
+MASK = "action_mask"
 
 
 class Field(BaseModel, frozen=True):
@@ -25,7 +28,8 @@ class Field(BaseModel, frozen=True):
     dtype: str
     whole: bool  # choices rather than amounts
     low: tuple[float, ...] = ()
-    high: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()  # for an image, the one value of its brightest pixel
+    kind: Literal["numbers", "entities", "image"] = "numbers"
 
     @property
     def size(self) -> int:
@@ -36,17 +40,31 @@ class Field(BaseModel, frozen=True):
         """How many values each number can take; empty for amounts."""
         return [int(high - low) + 1 for low, high in zip(self.low, self.high, strict=True)] if self.whole else []
 
-    def pick(self, value: Any) -> Any:
-        """This field's part of a nested Gymnasium value."""
-        for key in self.path:
-            value = value[key]
-        return value
+    @property
+    def channels_last(self) -> bool:
+        """For an image: whether it is height x width x channels, or has no channels."""
+        return len(self.shape) == 2 or self.shape[2] <= self.shape[0]
+
+    @property
+    def channels(self) -> int:
+        """An image's colours, or the numbers that describe one entity."""
+        if self.kind == "image" and len(self.shape) == 2:
+            return 1
+        return self.shape[-1 if self.channels_last else 0]
+
+
+class Sensor(BaseModel, frozen=True):
+    """One of a Unity agent's sensors, whether or not the policy sees it."""
+
+    name: str
+    shape: tuple[int, ...]
 
 
 class Layout(BaseModel, frozen=True):
     """Everything about a game that fixes the shape of its networks.
 
     A flat action holds the sticks (continuous numbers) and then one choice per branch of buttons.
+    A frame is all that the policy is shown at one step: the observation's numbers, the context, then any pixels.
     """
 
     observations: tuple[Field, ...]
@@ -54,10 +72,14 @@ class Layout(BaseModel, frozen=True):
     traits: tuple[str, ...]
     masked: bool = False
     contexts: tuple[tuple[float, ...], ...] = ((),)  # points that cover the contexts of training
+    sensors: tuple[Sensor, ...] = ()  # in Unity's order, for a game in Unity
+
+    def fields(self, *kinds: str) -> list[Field]:
+        return [field for field in self.observations if field.kind in kinds]
 
     @cached_property
     def observation_names(self) -> list[str]:
-        return [f"{field.name}.{i}" for field in self.observations for i in range(field.size)]
+        return [f"{field.name}.{i}" for field in self.fields("numbers", "entities") for i in range(field.size)]
 
     @property
     def context_size(self) -> int:
@@ -92,6 +114,7 @@ class Layout(BaseModel, frozen=True):
                 "observation": len(self.observation_names),
                 "context": self.context_size,
                 "mask": sum(self.branches),
+                "pixels": sum(field.size for field in self.fields("image")),
             }
         )
 
@@ -102,26 +125,75 @@ class Layout(BaseModel, frozen=True):
 
     @property
     def row_size(self) -> int:
-        return self.columns["mask"].stop
+        return self.columns["pixels"].stop
+
+    @cached_property
+    def frame_columns(self) -> dict[Field | str, slice]:
+        """Where each field, and the context, lies in a frame."""
+        numbers = {field: field.size for field in self.fields("numbers", "entities")}
+        return lay_out(numbers | {"context": self.context_size} | {f: f.size for f in self.fields("image")})
+
+    @property
+    def frame_size(self) -> int:
+        return sum(field.size for field in self.observations) + self.context_size
+
+    @cached_property
+    def observation_columns(self) -> dict[Field, slice]:
+        """Where each field lies in a row."""
+        columns: dict[Field, slice] = {}
+        for part, kinds in (("observation", ("numbers", "entities")), ("pixels", ("image",))):
+            columns |= lay_out({field: field.size for field in self.fields(*kinds)}, self.columns[part].start)
+        return {field: columns[field] for field in self.observations}
 
 
-def lay_out(sizes: dict[Any, int]) -> dict[Any, slice]:
+def lay_out(sizes: dict[Any, int], start: int = 0) -> dict[Any, slice]:
     """Consecutive slices of the given sizes."""
-    return {
-        key: slice(end - size, end) for (key, size), end in zip(sizes.items(), accumulate(sizes.values()), strict=True)
-    }
+    ends = accumulate(sizes.values())
+    return {key: slice(start + end - size, start + end) for (key, size), end in zip(sizes.items(), ends, strict=True)}
 
 
-def observation_fields(space: Space) -> tuple[Field, ...]:
-    fields = tuple(_fields(space, "observation", ()))
-    size = sum(sum(field.choices) or field.size for field in fields)
-    if not 0 < size <= MAX_OBSERVATION_SIZE:
+def observation_fields(space: Space, entities: Collection[str] = (), history: int = 1) -> tuple[Field, ...]:
+    """`entities` names the entity lists, with or without the leading `observation.`."""
+    fields = [field for field in _fields(space, "observation", ()) if field.path != (MASK,)]
+    names = {name: field for field in fields for name in (field.name, field.name.removeprefix("observation."))}
+    for name in entities:
+        if name not in names or names[name].whole or len(names[name].shape) != 2:
+            lists = ", ".join(field.name for field in fields if len(field.shape) == 2 and not field.whole)
+            raise ConfigError(
+                f"observation.entities: {name} is not a Box of shape (most entities, numbers for each). "
+                f"This game has {lists or 'none; give the list a Box of its own in a Dict'}."
+            )
+    fields = [_classified(field, field in [names[name] for name in entities]) for field in fields]
+    numbers = {field.name: sum(field.choices) or field.size for field in fields if field.kind != "image"}
+    pixels = {field.name: history * field.size for field in fields if field.kind == "image"}
+    if not sum(numbers.values()) + sum(pixels.values()):
+        raise ConfigError("The observation is empty. Give the agent at least one number to see.")
+    if sum(numbers.values()) > MAX_OBSERVATION_SIZE:
+        largest = max(numbers, key=numbers.__getitem__)
         raise ConfigError(
-            f"The observation has {size:,} numbers; 1 to {MAX_OBSERVATION_SIZE:,} are supported. "
-            "Give the agent positions, speeds or ray distances rather than pixels."
+            f"The observation has {sum(numbers.values()):,} numbers, most of them in {largest}; "
+            f"{MAX_OBSERVATION_SIZE:,} are supported. Give an image as uint8 or from 0 to 1, or else use fewer numbers."
         )
+    if sum(pixels.values()) > MAX_IMAGE_SIZE:
+        raise ConfigError(
+            f"{' and '.join(pixels)} come to {sum(pixels.values()):,} values over {history} frames; {MAX_IMAGE_SIZE:,} "
+            "are supported. Shrink the image, as with gymnasium.wrappers.ResizeObservation, or make it grey."
+        )
+    return tuple(fields)
+
+
+def _classified(field: Field, is_list: bool) -> Field:
+    if field.whole:
+        return field
     # Bounds of amounts are often infinite, which JSON cannot hold, and the normaliser does not need them.
-    return tuple(field if field.whole else field.model_copy(update={"low": (), "high": ()}) for field in fields)
+    changes: dict[str, Any] = {"low": (), "high": ()}
+    sides, bounds = sorted(field.shape)[-2:], (min(field.low, default=0), max(field.high, default=0))
+    grey, coloured = len(field.shape) == 2 and field.dtype == "uint8", len(field.shape) == 3
+    if is_list:
+        changes["kind"] = "entities"
+    elif (grey or coloured) and sides[0] >= LEAST_IMAGE_SIDE and bounds in ((0, 1), (0, 255)):
+        changes |= {"kind": "image", "high": bounds[1:]}
+    return field.model_copy(update=changes)
 
 
 def action_fields(space: Space) -> tuple[Field, ...]:
@@ -157,7 +229,8 @@ def _fields(space: Space, name: str, path: tuple[str | int, ...]) -> Iterator[Fi
         case _:
             raise ConfigError(
                 f"{name} is a {type(space).__name__} space, which has no fixed size. "
-                "Use Box, Discrete, MultiDiscrete or MultiBinary, alone or in a Dict or Tuple."
+                "Use Box, Discrete, MultiDiscrete or MultiBinary, alone or in a Dict or Tuple. For a list of things, "
+                "use a Box padded with rows of zeros, and name it in observation.entities."
             )
     yield Field(
         name=name,

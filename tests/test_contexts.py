@@ -6,11 +6,12 @@ import torch
 from conftest import small_config
 from games import box
 
+from duplex_sdk.algorithms.anchors import nearness
 from duplex_sdk.algorithms.duplex.learner import Learner
 from duplex_sdk.algorithms.engine import choose_engine
 from duplex_sdk.analysis.rollouts import play_at_random
-from duplex_sdk.contexts import nearness
 from duplex_sdk.envs.world import FIRST, TERMINATED, Rows
+from duplex_sdk.export.graph import Inputs
 from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.policy import Policy
 from duplex_sdk.spaces import Layout, action_fields, observation_fields
@@ -19,7 +20,7 @@ from duplex_sdk.spaces import Layout, action_fields, observation_fields
 class Ranges:
     """One shot per episode. In context 0 the target is at -0.5 and pays 1; in context 10 it is at 0.5 and pays 0.3."""
 
-    seats, time_limit = 16, 1
+    seats, matches, time_limit = 16, 16, 1
     layout = Layout(
         observations=observation_fields(box(0, 1)),
         actions=action_fields(box(-1, 1)),
@@ -27,7 +28,11 @@ class Ranges:
         contexts=((0.0,), (10.0,)),
     )
 
-    def start(self, seeds, restart):
+    @property
+    def playing(self):
+        return bool(self.shots or self.deciding)
+
+    def start(self, seeds, restart, context=None):
         self.random, self.restart, self.shots = np.random.default_rng(0), restart, {}
         return self.report([], list(range(len(seeds))))
 
@@ -45,7 +50,9 @@ class Ranges:
             table.append([TERMINATED, (0.3 if far else 1) * -((aim - far + 0.5) ** 2), aim, 0, 10 * far])
         table += [[FIRST, 0, 0, 0, 10 * (seat % 2)] for seat in starting]
         self.deciding = starting
-        return Rows(self.layout, np.array(finished + starting, int), np.reshape(table, (-1, 5)))
+        seats = np.array(finished + starting, int)
+        matches = self.random.integers(2**40, size=len(seats)) if self.restart else seats
+        return Rows(self.layout, seats, np.reshape(table, (-1, 5)), matches)
 
 
 def test_nearness_interpolates_between_anchors_in_their_own_units():
@@ -68,7 +75,8 @@ def test_each_context_gets_its_own_cast_and_its_own_floor():
     graph = verified_graph(policy)
     assert [port.name for port in graph.inputs] == ["observation", "personality", "context"]
     for context, target in ((0, -0.5), (10, 0.5)):
-        lead, other = graph.act(np.array([[0, context]] * 2), policy.personalities(), np.zeros((2, 0)), "action")[:, 0]
+        inputs = Inputs(np.array([[0, context]] * 2), policy.personalities(), *np.zeros((2, 2, 0)))
+        lead, other = graph.act(inputs, "action")[0][:, 0]
         assert lead == pytest.approx(target, abs=0.1)
         assert abs(other - lead) > 0.15
         assert 1 - (other - target) ** 2 / (1 / 3 + 0.25) >= 0.7

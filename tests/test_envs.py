@@ -13,12 +13,12 @@ import duplex_sdk
 from duplex_sdk import ConfigError, GameError
 from duplex_sdk.analysis.rollouts import TRAINING_SEEDS, play
 from duplex_sdk.envs.copies import SeparateCopies, VectorCopies
-from duplex_sdk.envs.gymnasium_world import GymnasiumWorld
+from duplex_sdk.envs.opening import open_world
 from duplex_sdk.envs.workers import WorkerCopies
 
 
 def steady_play(config, kind=object, seeds=range(5)):
-    with closing(GymnasiumWorld(config)) as world:
+    with closing(open_world(config)) as world:
         assert isinstance(world.copies, kind)
         episodes = play(world, lambda rows, _: np.full((len(rows), world.layout.action_size), 0.25), seeds)
     return [(episode.score, episode.length, episode.traits.tolist()) for episode in episodes]

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 from pytest import approx  # noqa: PT013
 from torch import tensor
 
@@ -12,6 +13,8 @@ from duplex_sdk.algorithms import flat
 from duplex_sdk.algorithms.duplex import equations, schedules
 from duplex_sdk.algorithms.duplex.critic import Critic
 from duplex_sdk.algorithms.scales import Level, Moments
+from duplex_sdk.perception import Encoder
+from duplex_sdk.spaces import Layout, action_fields, observation_fields
 
 MEANS = np.array([[0.0, 0.0], [3.0, 4.0], [3.0, 5.0]])
 
@@ -130,7 +133,13 @@ def test_adam_agrees_with_torch():
 
 
 def test_the_expectation_over_buttons_is_exact():
-    critic, situation, stick = Critic(3, choices=5, heads=4, width=8), torch.randn(1, 2), torch.randn(1, 1)
+    pad = spaces.Tuple([spaces.Box(-1, 1), spaces.MultiDiscrete([2, 3])])
+    layout = Layout(observations=observation_fields(spaces.Box(0, 1)), actions=action_fields(pad), traits=())
+    critic, situation, stick = (
+        Critic(Encoder(layout, 1), style_size=1, heads=4, width=8),
+        torch.randn(1, 2),
+        torch.randn(1, 1),
+    )
     first, second = tensor([0.2, 0.8]), tensor([0.5, 0.3, 0.2])
     each = sum(
         first[i] * second[j] * critic(situation, stick, torch.cat([torch.eye(2)[i], torch.eye(3)[j]])[None])

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from duplex_sdk import Cast, ConfigError, DuplexError
-from duplex_sdk.envs.copies import Translator
+from duplex_sdk.envs.tryout import try_out
 from duplex_sdk.export.graph import Graph
 from duplex_sdk.export.verify import probes, verified_graph
 from duplex_sdk.policy import Policy
@@ -40,7 +40,7 @@ def test_raw_observations_give_the_torch_policys_actions(odd, tmp_path, count):
     observation = (1000 + np.random.default_rng(0).normal(size=(count, 3)) * [2, 1, 0]).astype(np.float32)
     personality = odd.policy.personalities()[np.arange(count) % 4]
     action = session.run(["action"], {"observation": observation, "personality": personality})[0]
-    expected = odd.policy(torch.tensor(observation), torch.tensor(personality), torch.zeros(count, 0))[0]
+    expected = odd.policy(torch.tensor(observation), torch.tensor(personality), *torch.zeros(2, count, 0))[0]
     assert action == pytest.approx(expected.numpy(), abs=1e-4)
     assert odd.policy.encoder.mean.tolist() == pytest.approx([1002.5, 1000, 1000], abs=0.2)
     assert action[:, 0] == pytest.approx(7, abs=1.5)
@@ -59,10 +59,10 @@ def test_evaluation_repeats_and_leaves_the_normaliser_unmoved(odd):
 def test_a_saturated_action_stays_inside_its_bounds(dtype, side):
     space = box(-0.1, 0.1, 2, dtype)
     config = small_config(lambda: with_spaces(box(0, 1), space))
-    translator = Translator(config)
+    translator = try_out(config).translator
     policy = Policy(translator.layout, config).requires_grad_(False)
     policy.actor.head.bias.fill_(side)
-    action = Graph(policy).act(*probes(policy, 1), "action")
+    action = Graph(policy).act(probes(policy, 1), "action")[0]
     assert np.abs(action) == pytest.approx(0.1)
     assert space.contains(action[0])
     assert translator.game_actions(action)[()].dtype == dtype
@@ -114,9 +114,9 @@ def test_the_manifest_describes_the_graph(gamepad):
 def test_buttons_declared_before_the_stick_keep_their_own_values():
     pad = spaces.Dict([("jump", spaces.Discrete(2, start=5)), ("move", box(10, 11)), ("aim", box(-3, -2))])
     config = small_config(lambda: with_spaces(box(0, 1), pad))
-    graph = verified_graph(Policy(Translator(config).layout, config))
+    graph = verified_graph(Policy(try_out(config).translator.layout, config))
     jump, move, aim = graph.session.run(
-        ["action.jump", "action.move", "action.aim"], graph.feed(*probes(graph.policy, 1))
+        ["action.jump", "action.move", "action.aim"], graph.feed(probes(graph.policy, 1))
     )
     assert pad.contains({"jump": jump[0], "move": move[0], "aim": aim[0]})
 
@@ -182,7 +182,7 @@ def test_the_runtime_takes_one_npc_or_many_by_name_number_or_vector(odd):
         (lambda model: model.act([1, 2, 3], "Bob"), "no character 'Bob'.*lead"),
         (lambda model: model.act(np.ones((3, 3)), [0, 1]), "2 rows"),
         (lambda model: model.act([1, 2, 3], [0, 0, 1, 0, 0]), "as floats"),
-        (lambda model: model.act([1, 2, 3], "lead", action_mask=[1, 0]), "trained without action_mask"),
+        (lambda model: model.act([1, 2, 3], "lead", action_mask=[1, 0]), "no action_mask input"),
         (lambda model: model.personality("lead", {"speed": 1}), "no dial"),
         (lambda model: model.personality("lead", handicap=2), "0 to 1"),
         (lambda model: model.personality({"lead": 0}), "not all 0"),

@@ -7,12 +7,12 @@ from games import Game
 from duplex_sdk.analysis.evaluation import Evaluator
 from duplex_sdk.analysis.figures import summarise
 from duplex_sdk.envs.episodes import Episode
-from duplex_sdk.envs.gymnasium_world import GymnasiumWorld
+from duplex_sdk.envs.opening import open_world
 from duplex_sdk.policy import Policy
 
 
 def episodes(score, *traits):
-    return [Episode(0, score, 1, np.array(trait, float), np.zeros(0), False) for trait in traits]
+    return [Episode(0, 0, score, 1, np.array(trait, float), np.zeros(0), False) for trait in traits]
 
 
 def figures(*cast):
@@ -42,7 +42,7 @@ def test_a_character_under_the_floor_is_reined_in_no_further_than_needed():
             return float(action[0])
 
     config = small_config(Throttle, "cast.size=3")
-    world = GymnasiumWorld(config)
+    world = open_world(config)
     policy = Policy(world.layout, config).requires_grad_(False)
     for parameter in policy.parameters():
         parameter.zero_()

@@ -11,7 +11,7 @@ from games import Game, Gamepad, TwoRoutes, box
 from duplex_sdk.algorithms.duplex.learner import Learner
 from duplex_sdk.algorithms.engine import choose_engine
 from duplex_sdk.analysis.rollouts import play_at_random
-from duplex_sdk.envs.gymnasium_world import GymnasiumWorld
+from duplex_sdk.envs.opening import open_world
 from duplex_sdk.policy import Policy
 
 
@@ -94,7 +94,7 @@ def test_successor_features_converge_to_the_discounted_sum_of_traits():
     overrides = "cast.size=1", "algorithm.discount=0.5", "algorithm.return_steps=1", "algorithm.steps_per_update=2"
     config = small_config(partial(Game, 4, "terminated"), *overrides)
     torch.manual_seed(0)
-    world = GymnasiumWorld(config)
+    world = open_world(config)
     learner = Learner(config, Policy(world.layout, config), world.seats, choose_engine(config))
     learner.meet_random_policy(play_at_random(world, learner.policy, range(4)), world.time_limit)
 
@@ -106,7 +106,7 @@ def test_successor_features_converge_to_the_discounted_sum_of_traits():
 
     known = pytest.approx([3.25, 4.5, 5, 4], abs=0.05)
     assert successors() != known
-    rows = world.start(range(world.seats), restart=True)
+    rows = world.start(range(world.matches), restart=True)
     while learner.steps < 4000:
         world.send(learner.act(rows))
         learner.learn(learner.steps / 4000)

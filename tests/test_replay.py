@@ -2,26 +2,26 @@ import numpy as np
 import pytest
 import torch
 from conftest import small_config
-from games import Game, Odd
+from games import Game, Odd, box
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from duplex_sdk.algorithms.duplex.learner import Learner
 from duplex_sdk.algorithms.engine import choose_engine
 from duplex_sdk.algorithms.replay import Replay, fitting_capacity
-from duplex_sdk.envs.gymnasium_world import GymnasiumWorld
+from duplex_sdk.envs.opening import open_world
 from duplex_sdk.envs.world import FIRST, RUNNING, TERMINATED, Rows
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.policy import Policy
-from duplex_sdk.spaces import Layout
+from duplex_sdk.spaces import Layout, observation_fields
 
 CPU = torch.device("cpu")
 
 
 def play(config, rounds):
-    world = GymnasiumWorld(config)
+    world = open_world(config)
     learner = Learner(config, Policy(world.layout, config), world.seats, choose_engine(config))
-    rows = world.start(range(world.seats), restart=True)
+    rows = world.start(range(world.matches), restart=True)
     for _ in range(rounds):
         world.send(learner.act(rows))
         rows = world.receive()
@@ -31,7 +31,7 @@ def play(config, rounds):
 def test_autoreset_invents_no_transition():
     lengths = iter([1, 3, 5])  # the first is the try-out
     learner = play(small_config(lambda: Game(next(lengths)), "env.copies=2"), 31)
-    windows, _ = learner.replay.sample(2000, 1)
+    windows, *_ = learner.replay.sample(2000, 1)
     counters = windows[..., learner.layout.columns["observation"].start].int().tolist()
     last = windows[:, 1, learner.layout.columns["status"].start] > RUNNING
     assert set(map(tuple, counters)) == {(0, 1), (1, 2), (2, 3), (3, 4), (4, 5)}
@@ -59,14 +59,15 @@ def test_targets_bootstrap_from_the_final_observation_only_after_a_time_limit(en
 
 def test_stored_observations_are_copies():
     learner = play(small_config(Odd, "env.copies=1"), 4)
-    rows, _ = learner.replay.since(0)
+    rows = learner.replay.since(0)["table"]
     assert rows[:, learner.layout.columns["observation"].start].tolist() == [1000, 1001, 1002, 1003]
 
 
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.lists(st.tuples(st.integers(0, 3), st.booleans()), max_size=80), st.integers(4, 30))
 def test_windows_follow_one_episode_whenever_agents_report_and_as_the_ring_wraps(reports, capacity):
-    layout, replay = Layout(observations=(), actions=(), traits=()), Replay(capacity, 4, 5, CPU)
+    layout = Layout(observations=observation_fields(box(0, 1, 2)), actions=(), traits=())
+    replay = Replay(capacity, 4, layout, 3, 5, CPU)
     episodes, open_episodes = iter(range(1000)), {}
     for seat, ends in [*reports, (4, False), (4, False)]:
         rows = []
@@ -77,11 +78,14 @@ def test_windows_follow_one_episode_whenever_agents_report_and_as_the_ring_wraps
             open_episodes[seat] = next(episodes), 0
             rows.append([FIRST, 0, *open_episodes[seat]])
         table = np.array(rows, np.float32)
-        replay.add(Rows(layout, np.full(len(rows), seat), table), table)
-    windows, taken = replay.sample(200, 3)
+        replay.add(Rows(layout, np.full(len(rows), seat), table, table[:, 2]), table)
+    windows, taken, senses = replay.sample(200, 3)
     assert (windows[..., 2] == windows[:, :1, 2]).all()
     assert torch.equal(windows[..., 3].diff(), taken)
     assert taken[:, 0].all()
+    episodes, steps = senses[1].view(-1, 3, 2).unbind(2)
+    assert (episodes == windows[:, :1, 2]).all()
+    assert torch.equal(steps[:, 1:], windows[:, -1:, 3] + torch.tensor([-1, 0]))
 
 
 def test_a_replay_larger_than_memory_is_refused_at_once():

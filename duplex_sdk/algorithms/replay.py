@@ -8,15 +8,16 @@ from torch import Tensor
 from duplex_sdk.algorithms.state import State
 from duplex_sdk.envs.world import FIRST, Rows
 from duplex_sdk.errors import ConfigError
+from duplex_sdk.spaces import Layout
 
 NONE = -1
 RECENCY = 2.5  # the power of a uniform draw that gives a row's age; half of all draws are from the newest 18%
 USUAL_ROWS, USUAL_BYTES = 10**6, 10**9  # not a share of memory, so that a run resumes alike on any computer
 
 
-def fitting_capacity(asked: int | None, width: int) -> int:
+def fitting_capacity(asked: int | None, width: int, pixels: int = 0) -> int:
     """The rows to keep: as many as asked for if they fit in memory, and by default fewer where rows are wide."""
-    row_bytes, memory = 4 * width + 16, psutil.virtual_memory().total
+    row_bytes, memory = 4 * width + pixels + 16, psutil.virtual_memory().total
     if asked and asked * row_bytes > memory / 2:
         raise ConfigError(
             f"Replay would take {asked * row_bytes / 1e9:.1f} GB of this computer's {memory / 1e9:.0f} GB. "
@@ -28,30 +29,41 @@ def fitting_capacity(asked: int | None, width: int) -> int:
 class Replay:
     """A ring of rows. Each row is stored once and never changed, so a checkpoint only appends the new ones.
 
-    Rows have serial numbers; row n lies at n % capacity.
+    Rows have serial numbers; row n lies at n % capacity. Pixels are kept apart, as bytes, and an agent's earlier
+    frames are found by the links, so that none is stored twice.
     """
 
-    def __init__(self, capacity: int, width: int, seats: int, device: torch.device) -> None:
-        self.capacity = capacity
+    def __init__(
+        self, capacity: int, width: int, layout: Layout, history: int, seats: int, device: torch.device
+    ) -> None:
+        self.capacity, self.layout, self.history = capacity, layout, history
         self.table = torch.empty(capacity, width, device=device)
+        steps = [np.full(field.size, field.high[0] / 255) for field in layout.fields("image")]
+        self.pixel_step = torch.tensor(np.concatenate([[], *steps]), dtype=torch.float32, device=device)
+        self.pixels = torch.empty(capacity, len(self.pixel_step), dtype=torch.uint8, device=device)
         self.previous = np.empty(capacity, np.int64)  # the serial number of the same agent's row before
         self.following = np.empty(capacity, np.int64)  # the position of its row after, or the row's own
         self.count = np.zeros((), np.int64)
         self.open = np.full(seats, NONE)  # the row on which each seat last decided
 
-    def add(self, rows: Rows, table: np.ndarray) -> None:
-        """Store `table`, which holds `rows` and whatever the learner keeps beside them."""
-        deciding = rows.deciding
-        serials = self.count + np.arange(len(rows))
-        self.append(table, np.where(rows.status == FIRST, NONE, self.open[rows.seat]))
+    def add(self, rows: Rows, table: np.ndarray) -> np.ndarray:
+        """Store `table`, which holds `rows` and whatever the learner keeps beside them. Returns their positions."""
+        deciding, serials = rows.deciding, self.count + np.arange(len(rows))
+        chunk = {"table": table, "previous": np.where(rows.status == FIRST, NONE, self.open[rows.seat])}
+        if len(self.pixel_step):
+            chunk["pixels"] = (rows["pixels"] / self.pixel_step.cpu().numpy()).round().clip(0, 255).astype(np.uint8)
+        self.append(chunk)
         self.open[rows.seat[~deciding]] = NONE
         self.open[rows.seat[deciding]] = serials[deciding]
+        return serials % self.capacity
 
-    def append(self, table: np.ndarray, previous: np.ndarray, oldest: int = 0) -> None:
+    def append(self, chunk: State, oldest: int = 0) -> None:
         """Store rows with their links, leaving out links to rows that are gone or older than `oldest`."""
-        positions = (self.count + np.arange(len(table))) % self.capacity
-        self.count += len(table)
-        self.table[torch.from_numpy(positions)] = torch.from_numpy(table).to(self.table)
+        previous = chunk["previous"]
+        positions = (self.count + np.arange(len(previous))) % self.capacity
+        self.count += len(previous)
+        for name, store in self._stores().items():
+            store[torch.from_numpy(positions)] = torch.from_numpy(chunk[name]).to(store)
         self.previous[positions], self.following[positions] = previous, positions
         linked = previous >= max(oldest, self.oldest)
         self.following[previous[linked] % self.capacity] = positions[linked]
@@ -60,13 +72,27 @@ class Replay:
     def oldest(self) -> int:
         return max(0, int(self.count) - self.capacity)
 
-    def since(self, serial: int) -> tuple[np.ndarray, np.ndarray]:
+    def since(self, serial: int) -> State:
         """The rows from `serial` on that are still held, and their links, as `append` takes them."""
         positions = np.arange(max(serial, self.oldest), int(self.count)) % self.capacity
-        return self.table[torch.from_numpy(positions)].cpu().numpy(), self.previous[positions]
+        chunk = {name: _rows(store, positions).cpu().numpy() for name, store in self._stores().items()}
+        return chunk | {"previous": self.previous[positions]}
 
-    def sample(self, count: int, steps: int) -> tuple[Tensor, Tensor]:
-        """Windows [count, steps + 1, width] of one agent's consecutive rows, and which steps [count, steps] are real.
+    def senses(self, positions: np.ndarray) -> Tensor:
+        """What the policy is shown at these rows: frames side by side, with an episode's first for any before it."""
+        trail = [positions]
+        while len(trail) < self.history:
+            before = self.previous[trail[0]]
+            trail.insert(0, np.where(before >= self.oldest, before % self.capacity, trail[0]))
+        positions = np.stack(trail, 1).ravel()
+        frames = _rows(self.table[:, self.layout.senses], positions)
+        if len(self.pixel_step):
+            frames = torch.cat([frames, _rows(self.pixels, positions) * self.pixel_step], 1)
+        return frames.view(-1, self.history * self.layout.frame_size)
+
+    def sample(self, count: int, steps: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Windows [count, steps + 1, width] of one agent's consecutive rows, which steps [count, steps] are real, and
+        the senses [2, count, ...] at each window's start and end.
 
         Recent rows are favoured, since the later steps of a window are only as good as the policy that played them.
         A window that reaches the end of an episode, or of what has been played, repeats its last row.
@@ -80,8 +106,16 @@ class Replay:
         path[:, 0] = starts[:count]
         for step in range(steps):
             path[:, step + 1] = self.following[path[:, step]]
-        windows = self.table.index_select(0, torch.from_numpy(path.ravel()).to(self.table.device))
-        return windows.view(count, steps + 1, -1), torch.from_numpy(path[:, 1:] != path[:, :-1]).to(self.table)
+        windows = _rows(self.table, path.ravel()).view(count, steps + 1, -1)
+        senses = self.senses(path[:, [0, -1]].T.ravel()).view(2, count, -1)
+        return windows, torch.from_numpy(path[:, 1:] != path[:, :-1]).to(self.table), senses
 
     def state(self) -> State:
         return {"count": self.count, "open": self.open}
+
+    def _stores(self) -> dict[str, Tensor]:
+        return {"table": self.table} | ({"pixels": self.pixels} if len(self.pixel_step) else {})
+
+
+def _rows(store: Tensor, positions: np.ndarray) -> Tensor:
+    return store.index_select(0, torch.from_numpy(positions).to(store.device))

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from duplex_sdk.algorithms.state import State
+from duplex_sdk.algorithms.state import State, join
 from duplex_sdk.envs.episodes import Episode
+from duplex_sdk.spaces import Layout
 
 LEVEL_STEPS = 25_000
 
@@ -29,6 +30,32 @@ class Moments:
 
     def state(self) -> State:
         return {"count": self.count, "mean": self.mean, "variance": self.variance}
+
+
+class SenseScales:
+    """The centre and scale of each number that the policy sees. The entities that are in a list share theirs."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.columns = layout.frame_columns
+        self.numbers = Moments(self.columns["context"].stop)
+        self.lists = {field: Moments(field.channels) for field in layout.fields("entities")}
+
+    def add(self, numbers: np.ndarray) -> None:
+        self.numbers.add(numbers)
+        for field, moments in self.lists.items():
+            entities = numbers[:, self.columns[field]].reshape(-1, field.channels)
+            moments.add(entities[entities.any(1)])
+
+    def measure(self) -> tuple[np.ndarray, np.ndarray]:
+        mean, scale = self.numbers.mean.copy(), self.numbers.scale()
+        for field, moments in self.lists.items():
+            mean[self.columns[field]], scale[self.columns[field]] = np.tile(
+                [moments.mean, moments.scale()], field.shape[0]
+            )
+        return mean, scale
+
+    def state(self) -> State:
+        return self.numbers.state() | join(**{field.name: moments.state() for field, moments in self.lists.items()})
 
 
 class Level:

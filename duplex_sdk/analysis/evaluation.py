@@ -1,16 +1,20 @@
 """Playing a cast's ONNX graph on unseen seeds, and reining in characters that miss the floor."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import onnxruntime
 import torch
 
-from duplex_sdk.analysis.figures import Figures, Rein, character_name, mean_and_error, qualities, summarise
+from duplex_sdk.algorithms.anchors import nearness
+from duplex_sdk.analysis.figures import Figures, Rein, character_name, over_contexts, summarise
 from duplex_sdk.analysis.rollouts import CONFIRMATION_SEED, EVALUATION_SEED, play, play_at_random
 from duplex_sdk.config import Config
+from duplex_sdk.contexts import Setting
 from duplex_sdk.envs.episodes import Episode
-from duplex_sdk.envs.world import Rows, World
+from duplex_sdk.envs.world import FIRST, Rows, World
+from duplex_sdk.export.graph import Inputs
 from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.policy import Policy
 
@@ -20,62 +24,116 @@ PARTNERS = 3  # the best scorers, among whom a character finds the one that stea
 SAFETY = 0.2  # of the way from the floor to the best, for mishaps too rare to show in these episodes
 STANDARD_ERRORS = 1.5
 
+Record = list[list[Episode]]
+"""One player's episodes in each context of the grid."""
+
+
+def scores(records: Sequence[Record]) -> np.ndarray:
+    """[player, context, episode]"""
+    return np.array([[[episode.score for episode in episodes] for episodes in record] for record in records])
+
 
 class Evaluator:
-    def __init__(self, world: World, policy: Policy, config: Config, trait_scales: dict[str, float]) -> None:
+    """Plays in every context of a grid: by default each choice, and each range's ends and middle."""
+
+    def __init__(
+        self,
+        world: World,
+        policy: Policy,
+        config: Config,
+        trait_scales: dict[str, float],
+        chosen: Mapping[str, Any] | None = None,
+    ) -> None:
         self.world, self.policy, self.cast, self.trait_scales = world, policy, config.cast, trait_scales
+        self.contexts = config.situations
+        self.grid, self.reported = self.contexts.drawn_grid(chosen), self.contexts.grid(self.contexts.reported)
         self.reins: dict[str, Rein | None] = {}
 
+    def seeds(self, first: int, episodes: int) -> range:
+        """Contexts that the game chooses share the episodes, so there are that many more."""
+        return range(first, first + episodes * len(self.reported))
+
     def measure(self, episodes: int, seed: int) -> Figures:
-        return self._summarise(*self._play_everyone(range(seed, seed + episodes)), seed)
+        return self._summarise(*self.play_everyone(self.seeds(seed, episodes)), seed)
 
     def confirm(self) -> Figures:
         """Blend each character that is not safely above the floor with a stronger one, as little as will do.
 
         Changes the policy. The figures are never from the episodes that chose the blends.
         """
-        seeds = range(CONFIRMATION_SEED, CONFIRMATION_SEED + EPISODES)
-        cast, random = self._play_everyone(seeds)
+        seeds = self.seeds(CONFIRMATION_SEED, EPISODES)
+        cast, random = self.play_everyone(seeds)
         pure, styles = self.policy.personalities(), self.policy.styles.clone()
-        own_returns = np.array([mean_and_error(episodes)[0] for episodes in cast])
-        partners = np.argsort(-own_returns)[:PARTNERS]
+        first, baseline = scores(cast).mean(2), scores([random])[0].mean(1)
+
+        def worst_quality(record: Record) -> float:
+            return ((scores([record])[0].mean(1) - baseline) / (first.max(0) - baseline).clip(min=1e-12)).min()
+
+        own = np.array([worst_quality(record) for record in cast])
+        partners = np.argsort(-own)[:PARTNERS]
         for share in OWN_SHARES:
-            short = np.flatnonzero(self._falls_short(cast, random))
-            pairs = [(i, j) for i in short for j in partners if own_returns[j] > own_returns[i]]
+            short = np.flatnonzero(self._falls_short(scores(cast), baseline))
+            pairs = [(i, j) for i in short for j in partners if own[j] > own[i]]
             if not pairs:
                 break
             blends = np.array([share * pure[i] + (1 - share) * pure[j] for i, j in pairs])
-            for (i, j), blend, episodes in zip(pairs, blends, self._play(blends, seeds), strict=True):
-                if mean_and_error(episodes)[0] > mean_and_error(cast[i])[0]:
-                    cast[i], styles[i] = episodes, torch.from_numpy(blend[: len(styles)])
+            for (i, j), blend, record in zip(pairs, blends, self.play(blends, seeds), strict=True):
+                if worst_quality(record) > worst_quality(cast[i]):
+                    cast[i], styles[i] = record, torch.from_numpy(blend[: len(styles)])
                     self.reins[character_name(int(i))] = Rein(towards=character_name(j), own_share=share)
         if not self.reins:
             return self._summarise(cast, random, CONFIRMATION_SEED)
         self.policy.styles.copy_(styles)
         return self.measure(EPISODES, EVALUATION_SEED)
 
-    def _falls_short(self, cast: list[list[Episode]], random: list[Episode]) -> np.ndarray:
-        returns, errors = np.transpose([mean_and_error(episodes) for episodes in cast])
-        random_return = mean_and_error(random)[0]
-        quality, span = qualities(returns, random_return), max(returns.max() - random_return, 1e-12)
-        # Characters play the same seeds, so only the luck that they do not share with the best one matters.
-        scores = np.array([[episode.score for episode in episodes] for episodes in cast])
-        doubt = np.minimum(errors, (scores - scores[returns.argmax()]).std(1) / np.sqrt(EPISODES - 1)) / span
-        floor = self.cast.quality_floor
-        return quality - STANDARD_ERRORS * doubt < floor + SAFETY * (1 - floor)
-
-    def _play_everyone(self, seeds: Sequence[int]) -> tuple[list[list[Episode]], list[Episode]]:
+    def play_everyone(self, seeds: Sequence[int]) -> tuple[list[Record], Record]:
+        """The cast and the random policy. Exports the policy as it now is."""
         onnxruntime.set_seed(seeds[0])  # so that sampled actions repeat too
         self.graph = verified_graph(self.policy)
-        return self._play(self.policy.personalities(), seeds), play_at_random(self.world, self.policy, seeds)
+        cast = self.play(self.policy.personalities(), seeds)
+        return cast, [play_at_random(self.world, self.policy, seeds, context) for context in self.grid]
 
-    def _play(self, personalities: np.ndarray, seeds: Sequence[int]) -> list[list[Episode]]:
-        def player(rows: Rows, episode: np.ndarray) -> np.ndarray:
-            senses = rows.table[:, rows.layout.senses]
-            return self.graph.act(senses, personalities[episode // len(seeds)], rows["mask"], self.cast.plays)
+    def play(self, personalities: np.ndarray, seeds: Sequence[int]) -> list[Record]:
+        histories = np.zeros((self.world.seats, self.policy.history_size), np.float32)
 
-        episodes = play(self.world, player, list(seeds) * len(personalities))
-        return [episodes[first : first + len(seeds)] for first in range(0, len(episodes), len(seeds))]
+        def player(rows: Rows, match: np.ndarray) -> np.ndarray:
+            histories[rows.seat[rows.status == FIRST]] = 0
+            inputs = Inputs(rows.frames, personalities[match // len(seeds)], rows["mask"], histories[rows.seat])
+            actions, histories[rows.seat] = self.graph.act(inputs, self.cast.plays)
+            return actions
 
-    def _summarise(self, cast: list[list[Episode]], random: list[Episode], seed: int) -> Figures:
-        return summarise(cast, random, self.trait_scales, self.cast.quality_floor, seed, self.reins)
+        played = [play(self.world, player, list(seeds) * len(personalities), context) for context in self.grid]
+        firsts = range(0, len(played[0]), len(seeds))
+        return [[episodes[first : first + len(seeds)] for episodes in played] for first in firsts]
+
+    def _falls_short(self, cast: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+        returns = cast.mean(2)
+        span = (returns.max(0) - baseline).clip(min=1e-12)
+        # Characters play the same seeds, so only the luck that they do not share with the best one matters.
+        best = cast[returns.argmax(0), np.arange(len(span))]
+        doubt = np.minimum(cast.std(2), (cast - best).std(2)) / np.sqrt(cast.shape[2] - 1)
+        floor = self.cast.quality_floor
+        return ((returns - baseline - STANDARD_ERRORS * doubt) / span < floor + SAFETY * (1 - floor)).any(1)
+
+    def _summarise(self, cast: list[Record], random: Record, seed: int) -> Figures:
+        parts = []
+        for cell, drawn in enumerate(self.grid):
+            for reported, (*players, baseline) in self._by_report([record[cell] for record in (*cast, random)]):
+                figures = summarise(players, baseline, self.trait_scales, self.cast.quality_floor, seed, self.reins)
+                context = drawn | reported
+                parts.append(figures.model_copy(update={"context": context, "unseen": self.contexts.unseen(context)}))
+        return over_contexts(parts)
+
+    def _by_report(self, players: list[list[Episode]]) -> list[tuple[Setting, list[list[Episode]]]]:
+        """The episodes nearest to each context that the game reports, where every player met it."""
+        anchors = torch.tensor(np.array([self.contexts.encode(each, self.contexts.reported) for each in self.reported]))
+        met = torch.tensor(np.array([[episode.context for episode in episodes] for episodes in players]))
+        nearest = [nearness(contexts * anchors.any(0), anchors).argmax(1).numpy() for contexts in met]
+        groups = []
+        for number, context in enumerate(self.reported):
+            chosen = [np.flatnonzero(each == number) for each in nearest]
+            if count := min(map(len, chosen)):
+                groups.append(
+                    (context, [[own[i] for i in at[:count]] for own, at in zip(players, chosen, strict=True)])
+                )
+        return groups or [({}, players)]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from pydantic import BaseModel
 
+from duplex_sdk.contexts import Setting
 from duplex_sdk.envs.episodes import Episode
 
 VISIBLE = 0.1  # a difference in a trait's mean, in its step-to-step standard deviations
@@ -27,6 +28,7 @@ class CharacterFigures(BaseModel):
     reined_in: Rein | None
     episode_length: float
     traits: dict[str, float]
+    trait_errors: dict[str, float] = {}  # standard errors
 
 
 class Figures(BaseModel):
@@ -41,6 +43,9 @@ class Figures(BaseModel):
     closest_pair: float
     scatter: float
     problems: list[str]
+    context: Setting = {}
+    unseen: bool = False  # the context lies outside those of training
+    by_context: list["Figures"] = []
 
 
 def character_name(index: int) -> str:
@@ -89,6 +94,7 @@ def summarise(
             reined_in=reins.get(character_name(i)),
             episode_length=float(np.mean([episode.length for episode in episodes])),
             traits=dict(zip(trait_scales, centres[i], strict=True)),
+            trait_errors=dict(zip(trait_scales, traits[i].std(0) / np.sqrt(max(len(episodes) - 1, 1)), strict=True)),
         )
         for i, episodes in enumerate(cast)
     ]
@@ -106,6 +112,42 @@ def summarise(
         scatter=np.linalg.norm(traits - centres[:, None], axis=-1).mean(),
         problems=_problems(characters, floor, learned),
     )
+
+
+def over_contexts(parts: list[Figures]) -> Figures:
+    """Returns and traits are means over the contexts of training, and quality is the worst among them."""
+    if not parts[0].context:
+        return parts[0]
+    seen = [part for part in parts if not part.unseen] or parts
+
+    def mean(things: Sequence[BaseModel], *names: str) -> dict[str, float]:
+        return {name: float(np.mean([getattr(thing, name) for thing in things])) for name in names}
+
+    characters = []
+    for each in zip(*(part.characters for part in seen), strict=True):
+        worst = min(each, key=lambda character: character.quality)
+        changes = {
+            **mean(each, "mean_return", "episode_length"),
+            "return_error": float(np.linalg.norm([c.return_error for c in each]) / len(each)),
+            "traits": {name: float(np.mean([c.traits[name] for c in each])) for name in worst.traits},
+            "trait_errors": {
+                n: float(np.linalg.norm([c.trait_errors[n] for c in each]) / len(each)) for n in worst.traits
+            },
+            "duplicate_of": worst.duplicate_of if all(c.duplicate_of for c in each) else None,
+        }
+        characters.append(worst.model_copy(update=changes))
+    whole = {
+        **mean(seen, "random_return", "best_return", "spread", "scatter"),
+        "characters": characters,
+        "worst_quality": min(part.worst_quality for part in seen),
+        "closest_pair": min(part.closest_pair for part in seen),
+        "problems": [f"With {describe_context(part.context)}: {problem}" for part in seen for problem in part.problems],
+    }
+    return seen[0].model_copy(update=whole | {"context": {}, "unseen": False, "by_context": parts})
+
+
+def describe_context(context: Setting) -> str:
+    return ", ".join(f"{name} {value:{'.4g' if isinstance(value, float) else ''}}" for name, value in context.items())
 
 
 def _twins(traits: np.ndarray, scales: np.ndarray) -> dict[int, int]:

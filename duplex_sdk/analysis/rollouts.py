@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 
-from duplex_sdk.envs.episodes import Episode, Tally
-from duplex_sdk.envs.world import Rows, World
+from duplex_sdk.contexts import Setting
+from duplex_sdk.envs.episodes import Episode, Tally, team_episode
+from duplex_sdk.envs.world import UNRATED, Rows, World
+from duplex_sdk.errors import GameError
 from duplex_sdk.policy import Policy
 
 # Training's episodes have seeds from here up, so evaluation can use any below and be sure that they are unseen.
@@ -14,29 +16,35 @@ TRAINING_SEEDS = 2**30
 BASELINE_SEED, CONFIRMATION_SEED, EVALUATION_SEED = 100_000, 200_000, 300_000
 
 Player = Callable[[Rows, np.ndarray], np.ndarray]
-"""Gives flat actions for some deciding rows and the index of the episode that each is in."""
+"""Gives flat actions for some deciding rows and the index of the match that each is in."""
 
 
-def play(world: World, player: Player, seeds: Sequence[int]) -> list[Episode]:
-    """One whole episode for each seed, in order."""
+def play(world: World, player: Player, seeds: Sequence[int], context: Setting | None = None) -> list[Episode]:
+    """One whole match for each seed, in order."""
     episodes: list[Episode] = []
-    for first in range(0, len(seeds), world.seats):
-        batch, tally = seeds[first : first + world.seats], Tally(world.layout, world.seats)
-        rows, finished = world.start(batch, restart=False), list[Episode]()
-        while len(finished) < len(batch):
+    for first in range(0, len(seeds), world.matches):
+        batch, tally = seeds[first : first + world.matches], Tally(world.layout, world.seats)
+        rows, teams = world.start(batch, False, context), [list[Episode]() for _ in batch]
+        while world.playing:
             deciding = rows.where(rows.deciding)
-            world.send(player(deciding, first + deciding.seat))
+            # Agents that only fill a scene play as the last match does.
+            index = first + np.where(deciding.match == UNRATED, len(batch) - 1, deciding.match)
+            world.send(player(deciding, index) if len(deciding) else np.empty((0, world.layout.action_size)))
             rows = world.receive()
-            finished += tally.add(rows)
-        episodes += sorted(finished, key=lambda episode: episode.seat)
+            for episode in tally.add(rows):
+                if episode.match != UNRATED:
+                    teams[episode.match].append(episode)
+        if not all(teams):
+            raise GameError("A match ended before any agent of one team had played. Give both teams agents at reset.")
+        episodes += map(team_episode, teams)
     return episodes
 
 
-def play_at_random(world: World, policy: Policy, seeds: Sequence[int]) -> list[Episode]:
+def play_at_random(world: World, policy: Policy, seeds: Sequence[int], context: Setting | None = None) -> list[Episode]:
     def player(rows: Rows, _: np.ndarray) -> np.ndarray:
         mask = torch.tensor(rows["mask"], dtype=torch.float32, device=policy.styles.device)
         return policy.decoder(policy.actor.choose_at_random(mask)).cpu().numpy()
 
     with torch.random.fork_rng([]):
         torch.manual_seed(seeds[0])
-        return play(world, player, seeds)
+        return play(world, player, seeds, context)

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 
-from duplex_sdk.config.schema import Config
+from duplex_sdk.config.schema import UNITY, Config
 from duplex_sdk.errors import ConfigError
 
 MAX_BYTES = 1_000_000
@@ -54,6 +54,8 @@ def to_data(config: Config) -> dict[str, Any]:
     """The config as plain values, with every default written out."""
     data = config.model_dump(exclude_none=True, exclude={"env": {"kwargs"}})
     data["env"]["kwargs"] = _plain(config.env.kwargs)
+    if config.env.player is None:
+        del data["env"]["unity"]
     return data
 
 
@@ -111,16 +113,19 @@ def _merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _anchor_files(data: dict[str, Any], folder: Path) -> None:
-    """Make each `file.py:function` absolute, so that workers and later commands find it from anywhere."""
+    """Make each file's path absolute, so that workers and later commands find it from anywhere."""
 
     def anchored(section: Any, key: str) -> Any:
         if isinstance(section, dict) and isinstance(section.get(key), str):
+            player = section[key].removeprefix(UNITY).strip()
+            if section[key].startswith(UNITY):
+                return section | {key: UNITY + (player if player == "editor" else str((folder / player).resolve()))}
             file, _, name = section[key].rpartition(":")
             if file.endswith(".py"):
                 return section | {key: f"{(folder / file).resolve()}:{name}"}
         return section
 
-    data["env"] = anchored(data.get("env") or {}, "id")
+    data["env"] = anchored(anchored(data.get("env") or {}, "id"), "opponent")
     if isinstance(data.get("traits"), dict):
         data["traits"] = {name: anchored(trait, "function") for name, trait in data["traits"].items()}
 
@@ -135,6 +140,8 @@ def _describe(error: ErrorDetails) -> str:
         message = "expected the game under the key id, as in env: {id: CartPole-v1}"
     elif error["type"] == "model_type" and error["loc"][:1] == ("traits",):
         message = "expected where to read it, as in {observation: 0} or {info: speed}"
+    elif error["type"] == "model_type" and error["loc"][:1] == ("contexts",):
+        message = "expected its values, as in {range: [5, 15]} or {choices: [walk, jump]}"
     elif error["type"] == "model_type":
         message = "expected keys and values, each written `key: value` with a space after the colon"
     if not isinstance(error["input"], dict):

@@ -7,11 +7,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
 from pydantic_core import PydanticCustomError
 
+from duplex_sdk.contexts import Contexts
+
 DEFAULT_MINUTES = 10
+UNITY = "unity:"
 
 
 def _check_reference(value: Any) -> Any:
-    if callable(value) or (isinstance(value, str) and value.strip()):
+    if callable(value) or hasattr(value, "num_envs") or (isinstance(value, str) and value.strip()):
         return value
     raise ValueError("expected a name such as Walker2d-v5, package.module:function or file.py:function")
 
@@ -51,12 +54,59 @@ class Section(BaseModel):
         return {key: value for key, value in data.items() if value is not None}
 
 
+class UnityConfig(Section):
+    behaviour: str | None = None
+    time_scale: Number = Field(default=20, gt=0, le=100)
+    parameters: dict[str, Number] = {}
+    port: Whole | None = Field(default=None, ge=1024, le=65535)
+    timeout: Number = Field(default=60, gt=0)
+    graphics: bool | None = None
+
+
 class EnvConfig(Section):
     id: Reference
     kwargs: dict[str, Any] = {}
     copies: Whole = Field(default=16, ge=1, le=1024)
     workers: Whole | None = Field(default=None, ge=0, le=256)
     max_episode_steps: Whole = Field(default=10_000, ge=1)
+    teams: list[list[str]] | None = None
+    team_spirit: Number = Field(default=0, ge=0, le=1)
+    opponent: Reference | None = None
+    unity: UnityConfig = UnityConfig()
+
+    @model_validator(mode="after")
+    def _settings_apply(self) -> Self:
+        if self.teams and len(self.teams) != 2:
+            raise ValueError("teams should list two teams, as in [[red_0, red_1], [blue_0, blue_1]], or be []")
+        if self.unity != UnityConfig() and self.player is None:
+            raise ValueError("the unity section needs a Unity game: write id: unity:editor or id: unity:PATH")
+        return self
+
+    @property
+    def player(self) -> str | None:
+        """For a Unity game, `editor` or the built player's path."""
+        return self.id.removeprefix(UNITY) if isinstance(self.id, str) and self.id.startswith(UNITY) else None
+
+
+class ObservationConfig(Section):
+    history: Whole = Field(default=1, ge=1, le=16)
+    entities: list[str] = []
+
+
+class Context(Section):
+    range: tuple[Number, Number] | None = None
+    choices: list[bool | int | float | str] | None = None
+    info: str | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.range is None) == (self.choices is None):
+            raise ValueError("give either a range or choices, as in {range: [5, 15]} or {choices: [walk, jump]}")
+        if self.range and self.range[0] >= self.range[1]:
+            raise ValueError("a range goes from a lower number to a higher one")
+        if self.choices is not None and not 2 <= len(self.choices) == len(set(map(str, self.choices))):
+            raise ValueError("give two or more choices, each once")
+        return self
 
 
 class Trait(Section):
@@ -117,7 +167,9 @@ class Budget(Section):
 
 class Config(Section):
     env: EnvConfig
+    observation: ObservationConfig = ObservationConfig()
     traits: dict[str, Trait] = {}
+    contexts: dict[str, Context] = {}
     cast: CastConfig = CastConfig()
     algorithm: AlgorithmConfig = AlgorithmConfig()
     budget: Budget = Budget()
@@ -129,3 +181,7 @@ class Config(Section):
     @property
     def dials(self) -> list[str]:
         return [name for name, trait in self.traits.items() if trait.dial]
+
+    @property
+    def situations(self) -> Contexts:
+        return Contexts([{"name": name} | kind.model_dump(exclude_none=True) for name, kind in self.contexts.items()])

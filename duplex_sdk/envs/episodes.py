@@ -10,11 +10,24 @@ from duplex_sdk.spaces import Layout
 
 class Episode(NamedTuple):
     seat: int
+    match: int
     score: float  # the return
     length: int
     traits: np.ndarray  # means over the episode
     context: np.ndarray
     terminated: bool
+
+
+def team_episode(members: list[Episode]) -> Episode:
+    """A match as its average agent had it."""
+    if len(members) == 1:
+        return members[0]
+    return members[0]._replace(
+        score=float(np.mean([member.score for member in members])),
+        length=round(np.mean([member.length for member in members])),
+        traits=np.mean([member.traits for member in members], 0),
+        terminated=any(member.terminated for member in members),
+    )
 
 
 class Tally:
@@ -31,6 +44,8 @@ class Tally:
             seat = int(rows.seat[i])
             (length, score), traits = self.sums[seat, :2], self.sums[seat, 2:]
             ending = bool(status[i] == TERMINATED)
-            episodes.append(Episode(seat, score, int(length), traits / length, rows["context"][i], ending))
+            episodes.append(
+                Episode(seat, int(rows.match[i]), score, int(length), traits / length, rows["context"][i], ending)
+            )
         self.sums[rows.seat[~stepped]] = 0
         return episodes

@@ -3,21 +3,36 @@
 import importlib
 import importlib.util
 import sys
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, reduce
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.vector import VectorEnv
+from pettingzoo import AECEnv, ParallelEnv
 
 import duplex_sdk.games  # noqa: F401  (registers the built-in games)
 from duplex_sdk.config import NOT_STORED, EnvConfig, Reference
-from duplex_sdk.errors import ConfigError
+from duplex_sdk.errors import ConfigError, DuplexError, GameError
+
+
+@contextmanager
+def blaming_the_game() -> Iterator[None]:
+    """Show what the user's code raised with its own traceback, the same way in a worker and here."""
+    try:
+        yield
+    except DuplexError:
+        raise
+    except Exception as error:
+        raise GameError(f"The environment or a trait function raised an error:\n{traceback.format_exc()}") from error
 
 
 def is_gymnasium_id(reference: Reference) -> bool:
-    if callable(reference):
+    if not isinstance(reference, str):
         return False
     module, colon, name = reference.rpartition(":")
     return not module.endswith(".py") and not (colon and "-" not in name and "/" not in name)
@@ -42,7 +57,9 @@ def find_function(reference: Reference) -> Callable[..., Any]:
         ) from None
 
 
-def make_env(config: EnvConfig) -> gym.Env:
+def make_env(config: EnvConfig) -> gym.Env | VectorEnv | ParallelEnv:
+    if isinstance(config.id, VectorEnv):
+        return config.id
     if lost := [key for key, value in config.kwargs.items() if NOT_STORED in repr(value)]:
         raise ConfigError(
             f"env.kwargs.{lost[0]} was a Python object, which a run cannot store. "
@@ -60,8 +77,13 @@ def make_env(config: EnvConfig) -> gym.Env:
                 raise
             raise ConfigError(f"env.kwargs: {error}") from None
     env = find_function(config.id)(**config.kwargs)
-    if not isinstance(env, gym.Env):
-        raise ConfigError(f"env.id returned a {type(env).__name__}. It should return one gymnasium.Env.")
+    if isinstance(env, AECEnv):
+        raise ConfigError("env.id returned a turn-based PettingZoo game. Name its parallel_env function instead.")
+    if not isinstance(env, gym.Env | VectorEnv | ParallelEnv):
+        raise ConfigError(
+            f"env.id returned a {type(env).__name__}. "
+            "It should return a gymnasium.Env, a Gymnasium VectorEnv or a PettingZoo ParallelEnv."
+        )
     return env
 
 

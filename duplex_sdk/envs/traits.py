@@ -8,12 +8,22 @@ import numpy as np
 from duplex_sdk.config import Trait
 from duplex_sdk.envs.references import find_function
 from duplex_sdk.errors import ConfigError
+from duplex_sdk.spaces import Layout
 
 
 class TraitReader:
-    def __init__(self, traits: dict[str, Trait], observation_names: list[str]) -> None:
-        self.names = list(traits) or observation_names
-        self.observed: dict[int, int] = {} if traits else {i: i for i in range(len(observation_names))}
+    """Without traits in the config, they are the observation's numbers, and the means of its lists and images."""
+
+    def __init__(self, traits: dict[str, Trait], layout: Layout) -> None:
+        observation_names = layout.observation_names
+        self.names = list(traits)
+        self.observed: dict[int, int] = {}
+        self.averaged = [] if traits else layout.fields("entities", "image")
+        if not traits:
+            self.names = [f"{field.name}.{i}" for field in layout.fields("numbers") for i in range(field.size)]
+            numbers = {name: i for i, name in enumerate(observation_names)}
+            self.observed = {i: numbers[name] for i, name in enumerate(self.names)}
+            self.names += [f"{field.name}.mean.{i}" for field in self.averaged for i in range(field.channels)]
         self.info_keys: dict[int, str] = {}
         self.functions: dict[int, Callable[..., Any]] = {}
         for column, (name, trait) in enumerate(traits.items()):
@@ -24,8 +34,15 @@ class TraitReader:
             elif trait.function is not None:
                 self.functions[column] = find_function(trait.function)
 
-    def read_observations(self, traits: np.ndarray, observations: np.ndarray) -> None:
-        traits[:, list(self.observed)] = observations[:, list(self.observed.values())]
+    def read_observations(self, table: np.ndarray, layout: Layout) -> None:
+        traits, numbers = (table[:, layout.columns[part]] for part in ("traits", "observation"))
+        traits[:, list(self.observed)] = numbers[:, list(self.observed.values())]
+        start = len(self.observed)
+        for field in self.averaged:
+            values, count = table[:, layout.observation_columns[field]], field.size // field.channels
+            shape, axis = ((count, field.channels), 1) if field.channels_last else ((field.channels, count), 2)
+            traits[:, start : start + field.channels] = values.reshape(-1, *shape).mean(axis)
+            start += field.channels
 
     def read_info(self, traits: np.ndarray, info: dict[str, Any]) -> None:
         """Fill one agent's row from its info, or many rows from a vector environment's."""
@@ -59,5 +76,7 @@ def _observation_column(trait: str, wanted: str, names: list[str]) -> int:
         return names.index(f"observation.{wanted}.0")
     if wanted.isdecimal() and int(wanted) < len(names):
         return int(wanted)
+    if not names:
+        raise ConfigError(f"traits.{trait}: the observation holds only pixels. Read the trait from info or a function.")
     first, last = (name.removeprefix("observation.") for name in (names[0], names[-1]))
     raise ConfigError(f"traits.{trait}: the observation has no number {wanted!r}. Choose from {first} to {last}.")

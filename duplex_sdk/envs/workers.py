@@ -18,7 +18,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from duplex_sdk.config import Config, parse_config, to_data
-from duplex_sdk.envs.copies import SeparateCopies, Translator
+from duplex_sdk.envs.tryout import Tryout, separate_copies, try_out
 from duplex_sdk.errors import ConfigError, DuplexError, GameError
 
 OPEN, RESET, STEP, DONE, CONFIG_ERROR, GAME_ERROR = range(6)
@@ -28,10 +28,10 @@ HEADER = struct.Struct("<BI")
 class WorkerCopies:
     """Copy c lives in worker c % workers, so that the load stays even as episodes end."""
 
-    def __init__(self, config: Config, translator: Translator, workers: int) -> None:
-        self.row_size = translator.layout.row_size
+    def __init__(self, config: Config, game: Tryout, workers: int) -> None:
+        self.shape = (len(game.agents), game.translator.layout.row_size)
         # An id may have been registered by something that only this process imported.
-        spec = translator.registration
+        spec = game.registration
         order = {"config": to_data(config), "registration": spec and spec.to_json()}
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OMP_NUM_THREADS": "1"}
         command = [sys.executable, "-P", "-m", __name__]
@@ -43,17 +43,17 @@ class WorkerCopies:
             count = len(range(i, config.env.copies, workers))
             self._tell(worker, OPEN, json.dumps(order | {"count": count}).encode())
 
-    def reset(self, copies: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        self._scatter(RESET, copies, seeds)
+    def reset(self, copies: np.ndarray, seeds: np.ndarray, contexts: np.ndarray) -> np.ndarray:
+        self._scatter(RESET, copies, np.column_stack([seeds, contexts]))
         return self.receive()
 
     def send(self, copies: np.ndarray, actions: np.ndarray) -> None:
-        self._scatter(STEP, copies, actions)
+        self._scatter(STEP, copies, actions.reshape(len(copies), -1))
 
     def receive(self) -> np.ndarray:
-        table = np.empty((len(self._owners), self.row_size))
+        table = np.empty((len(self._owners), *self.shape))
         for i in np.unique(self._owners):
-            table[self._owners == i] = np.frombuffer(self._hear(self.workers[i])).reshape(-1, self.row_size)
+            table[self._owners == i] = np.frombuffer(self._hear(self.workers[i])).reshape(-1, *self.shape)
         return table
 
     def close(self) -> None:
@@ -111,17 +111,19 @@ def _serve(orders: IO[bytes], answers: IO[bytes]) -> None:
     if order["registration"]:
         spec = EnvSpec.from_json(order["registration"])
         gym.registry[spec.id] = spec
-    translator = Translator(config)
-    game = SeparateCopies(config, translator, order["count"])
+    tried = try_out(config)
+    layout, agents = tried.translator.layout, len(tried.agents)
+    game = separate_copies(config, tried, order["count"])
     try:
         while message := _read(orders):
             kind, payload = message
-            values = np.frombuffer(payload).reshape(-1, 2 if kind == RESET else 1 + translator.layout.action_size)
+            width = 1 + layout.context_size if kind == RESET else agents * layout.action_size
+            values = np.frombuffer(payload).reshape(-1, 1 + width)
             copies = values[:, 0].astype(int)
             if kind == RESET:
-                table = game.reset(copies, values[:, 1])
+                table = game.reset(copies, values[:, 1], values[:, 2:])
             else:
-                game.send(copies, values[:, 1:])
+                game.send(copies, values[:, 1:].reshape(len(copies), agents, -1))
                 table = game.receive()
             _write(answers, DONE, table.tobytes())
     finally:

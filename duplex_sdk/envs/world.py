@@ -1,14 +1,18 @@
 """The interface between a game and everything that plays it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
+from duplex_sdk.contexts import Setting
+from duplex_sdk.errors import GameError
 from duplex_sdk.spaces import Layout
 
-FIRST, RUNNING, TRUNCATED, TERMINATED = range(4)
+FIRST, RUNNING, TRUNCATED, TERMINATED, ABSENT = range(5)
+UNRATED, OPPONENT = -1, -2  # in place of a match
+LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -18,14 +22,22 @@ class Rows:
     `seat` is a small id that stays with an agent for its episode, and may be reused afterwards. A seat that finishes
     and starts again appears twice, the finished row first. A row's reward and traits belong to the step that led to
     it, so they are zero in a FIRST row. A finished row holds the true final observation.
+
+    `match` is shared by agents that are scored together, as a team is. An episode that says nothing about an agent's
+    skill, such as one against its own kind, is UNRATED.
     """
 
     layout: Layout
     seat: np.ndarray
     table: np.ndarray
+    match: np.ndarray
 
     def __getitem__(self, part: str) -> np.ndarray:
         return self.table[:, self.layout.columns[part]]
+
+    def __add__(self, later: "Rows") -> "Rows":
+        parts = ((self.seat, later.seat), (self.table, later.table), (self.match, later.match))
+        return Rows(self.layout, *map(np.concatenate, parts))
 
     def __len__(self) -> int:
         return len(self.seat)
@@ -38,8 +50,27 @@ class Rows:
     def deciding(self) -> np.ndarray:
         return self.status <= RUNNING
 
+    @property
+    def frames(self) -> np.ndarray:
+        return np.hstack([self.table[:, self.layout.senses], self["pixels"]])
+
     def where(self, keep: np.ndarray) -> "Rows":
-        return Rows(self.layout, self.seat[keep], self.table[keep])
+        return Rows(self.layout, self.seat[keep], self.table[keep], self.match[keep])
+
+    def check(self, place: Callable[[int], str]) -> None:
+        """Stop at a bad number at once, before it reaches the networks and hides where it came from."""
+        layout, table = self.layout, self.table
+        if not np.abs(table).max(initial=0) <= LARGEST:
+            names = ["status", "the reward", *(f"trait {name}" for name in layout.traits), *layout.observation_names]
+            bad = ~(np.abs(table) <= LARGEST)
+            row = bad.any(1).argmax()
+            column = np.flatnonzero(bad[row])[-1]  # the last, since a trait may only repeat the observation
+            name = names[column] if column < len(names) else "a pixel"
+            raise GameError(f"{place(self.seat[row])}: {name} is {table[row, column]}. Make it finite.")
+        if layout.masked:
+            allowed = np.add.reduceat(self["mask"], np.cumsum([0, *layout.branches[:-1]]), axis=1)
+            if len(stuck := self.seat[(allowed == 0).any(1) & self.deciding]):
+                raise GameError(f"{place(stuck[0])}: action_mask forbids a whole branch. Allow one choice.")
 
 
 class World(Protocol):
@@ -47,10 +78,18 @@ class World(Protocol):
 
     layout: Layout
     seats: int
+    matches: int  # the most that `start` takes at once
     time_limit: int | None  # steps in the longest episode, if the game declares it
 
-    def start(self, seeds: Sequence[int], restart: bool) -> Rows:
-        """Begin an episode for each seed, in seats 0, 1, ... With `restart`, a seat goes on to its seed + 1."""
+    @property
+    def playing(self) -> bool:
+        """False once the matches of a `start` without `restart` are over."""
+
+    def start(self, seeds: Sequence[int], restart: bool, context: Setting | None = None) -> Rows:
+        """Begin a match for each seed, in the given context or else in drawn ones.
+
+        With `restart`, each is followed by another for ever. Without, they are numbered 0, 1, ...
+        """
 
     def send(self, actions: np.ndarray) -> None:
         """Give one flat action, in the game's units, to each deciding row of the last report."""

@@ -28,6 +28,15 @@ class Port(NamedTuple):
     dtype: str = "float32"
 
 
+class Inputs(NamedTuple):
+    """Flat rows, as Policy.forward takes them."""
+
+    frames: np.ndarray
+    personality: np.ndarray
+    mask: np.ndarray
+    history: np.ndarray
+
+
 class Graph:
     def __init__(self, policy: Policy) -> None:
         self.policy, self.layout = policy, policy.layout
@@ -37,6 +46,7 @@ class Graph:
             "personality": policy.style_size + 1,
             "context": layout.context_size,
             "action_mask": sum(layout.branches) * layout.masked,
+            "history": policy.history_size,
         }
         self.inputs += [Port(name, (name,), (size,)) for name, size in sizes.items() if size]
         self.outputs = [
@@ -44,25 +54,25 @@ class Graph:
             for plays in get_args(Plays)
             for f in layout.actions
         ]
+        self.outputs += [Port("next_history", ("next_history",), (policy.history_size,))] * bool(policy.history_size)
         self.model = self._trace()
 
     @cached_property
     def session(self) -> onnxruntime.InferenceSession:
         return open_session(self.model)
 
-    def feed(self, senses: np.ndarray, personality: np.ndarray, mask: np.ndarray) -> dict[str, np.ndarray]:
+    def feed(self, inputs: Inputs) -> dict[str, np.ndarray]:
         """Flat rows as the graph's named inputs."""
-        fields = self.layout.observations
-        *parts, context = np.split(senses, np.cumsum([field.size for field in fields]), 1)
-        arrays = {field.name: part for field, part in zip(fields, parts, strict=True)}
-        arrays |= {"personality": personality, "context": context, "action_mask": mask}
+        arrays = {getattr(part, "name", part): inputs.frames[:, at] for part, at in self.layout.frame_columns.items()}
+        arrays |= {"personality": inputs.personality, "action_mask": inputs.mask, "history": inputs.history}
         return {port.name: arrays[port.name].astype(np.float32).reshape(-1, *port.shape) for port in self.inputs}
 
-    def act(self, senses: np.ndarray, personality: np.ndarray, mask: np.ndarray, plays: Plays) -> np.ndarray:
-        """Flat actions from onnxruntime."""
+    def act(self, inputs: Inputs, plays: Plays) -> tuple[np.ndarray, np.ndarray]:
+        """Flat actions and the next history, from onnxruntime."""
         names = [field.name.replace("action", plays, 1) for field in self.layout.action_columns]
-        outputs = self.session.run(names, self.feed(senses, personality, mask))
-        return np.concatenate([output.reshape(len(senses), -1) for output in outputs], 1)
+        outputs = self.session.run(names + ["next_history"] * bool(self.policy.history_size), self.feed(inputs))
+        history = outputs.pop() if self.policy.history_size else inputs.history
+        return np.concatenate([output.reshape(len(history), -1) for output in outputs], 1), history
 
     def _trace(self) -> bytes:
         file = io.BytesIO()
@@ -97,10 +107,13 @@ class _Ported(nn.Module):
             port.name: tensor if len(port.shape) == 1 else tensor.reshape(-1, int(np.prod(port.shape)))
             for port, tensor in zip(self.ports, tensors, strict=True)
         }
-        personality, mask = flat.pop("personality"), flat.pop("action_mask", torch.ones(1, sum(layout.branches)))
+        names = (part if isinstance(part, str) else part.name for part in layout.frame_columns)
+        frame = torch.cat([flat[name] for name in names if name in flat], 1)
+        mask = flat.get("action_mask", torch.ones(1, sum(layout.branches)))
+        *both, history = self.policy(frame, flat["personality"], mask, flat.get("history", torch.zeros(1, 0)))
         outputs = []
-        for actions in self.policy(torch.cat(list(flat.values()), 1), personality, mask):
+        for actions in both:
             for field in layout.actions:
                 part = actions[:, layout.action_columns[field]].reshape(-1, *field.shape)
                 outputs.append(part.long() if field.whole else part)
-        return tuple(outputs)
+        return (*outputs, history) if self.policy.history_size else tuple(outputs)

@@ -23,6 +23,7 @@ def build_manifest(graph: Graph, config: Config, figures: Figures) -> dict[str, 
         ],
         "dials": [{"name": name, "index": policy.characters + i} for i, name in enumerate(config.dials)],
         "handicap_index": policy.style_size,
+        "contexts": [_describe_context(entry) for entry in config.situations.entries],
         "figures": figures.model_dump(exclude={"characters"}),
         "inputs": [_describe(port._asdict()) for port in graph.inputs],
         "outputs": [_describe(port._asdict()) for port in graph.outputs],
@@ -35,8 +36,13 @@ def _describe(port: dict[str, Any]) -> dict[str, Any]:
     return port | {"path": list(port["path"]), "shape": list(port["shape"])}
 
 
+def _describe_context(entry: dict[str, Any]) -> dict[str, Any]:
+    values = {"choices": list(map(str, entry["choices"]))} if "choices" in entry else {"range": list(entry["range"])}
+    return {"name": entry["name"], "index": entry["index"]} | values
+
+
 def _references(graph: Graph) -> list[dict[str, Any]]:
-    feed = graph.feed(*probes(graph.policy, REFERENCES))
+    feed = graph.feed(probes(graph.policy, REFERENCES))
     names = [port.name for port in graph.outputs if port.path[0] == "action"]
     sides = {"inputs": feed, "outputs": dict(zip(names, graph.session.run(names, feed), strict=True))}
     return [

@@ -5,7 +5,7 @@ import onnx
 import torch
 
 from duplex_sdk.errors import DuplexError
-from duplex_sdk.export.graph import OPSET, Graph
+from duplex_sdk.export.graph import OPSET, Graph, Inputs
 from duplex_sdk.policy import Policy
 from duplex_sdk.runtime import TOLERANCE
 
@@ -38,10 +38,10 @@ def verify(graph: Graph, policy: Policy) -> None:
         inputs = probes(policy, count)
         with torch.no_grad(), torch.random.fork_rng([]):
             expected = policy(*map(torch.from_numpy, inputs))[0].numpy()
-        error = np.abs(graph.act(*inputs, "action") - expected)
+        error = np.abs(graph.act(inputs, "action")[0] - expected)
         if not (error <= tolerances(policy)).all():
             raise _failure(f"its action differs from the trained policy's by {error.max():.2g}")
-        sampled, mask = graph.act(*inputs, "sampled_action"), inputs[2]
+        sampled, mask = graph.act(inputs, "sampled_action")[0], inputs.mask
         if not ((low <= sampled) & (sampled <= high)).all():
             raise _failure("its sampled action is out of bounds")
         picks = (sampled - low)[:, sticks:] + np.cumsum([0, *policy.layout.branches])[:-1]
@@ -55,16 +55,11 @@ def tolerances(policy: Policy) -> np.ndarray:
     return TOLERANCE * np.where(np.arange(len(reach)) < policy.layout.sticks, np.maximum(reach / 10, 1), 1)
 
 
-def probes(policy: Policy, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Senses like those of training, personalities of every kind, and legal masks."""
+def probes(policy: Policy, count: int) -> Inputs:
+    """Frames like those of training, personalities of every kind, legal masks, and new and old NPCs' histories."""
     random, layout = np.random.default_rng(count), policy.layout
-    senses = random.normal(policy.encoder.mean, policy.encoder.scale, (count, len(policy.encoder.mean)))
-    start = 0
-    for field in layout.observations:
-        if field.whole:
-            picks = random.integers(field.choices, size=(count, field.size))
-            senses[:, start : start + field.size] = picks + field.low
-        start += field.size
+    frames, *past = (_frames(policy, count, random) for _ in range(policy.encoder.history))
+    history = np.hstack([*past, np.ones((count, min(len(past), 1)))]) * (np.arange(count)[:, None] % 2)
     weights = random.dirichlet(np.full(policy.characters, 0.3), count)
     dials = random.uniform(-1, 1, (count, policy.style_size - policy.characters))
     masks = [np.empty((count, 0))]
@@ -72,7 +67,22 @@ def probes(policy: Policy, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarr
         draws = random.random((count, size))
         masks.append((draws > 0.4 * layout.masked) | (draws == draws.max(1, keepdims=True)))
     personality = np.column_stack([weights, dials, random.uniform(0, 0.5, count)])
-    return senses.astype(np.float32), personality.astype(np.float32), np.hstack(masks).astype(np.float32)
+    return Inputs(*(array.astype(np.float32) for array in (frames, personality, np.hstack(masks), history)))
+
+
+def _frames(policy: Policy, count: int, random: np.random.Generator) -> np.ndarray:
+    encoder, layout = policy.encoder, policy.layout
+    frames = np.zeros((count, layout.frame_size))
+    frames[:, : len(encoder.mean)] = random.normal(encoder.mean, encoder.scale, (count, len(encoder.mean)))
+    for field in layout.observations:
+        part = frames[:, layout.frame_columns[field]]
+        if field.whole:
+            part[:] = random.integers(field.choices, size=part.shape) + field.low
+        elif field.kind == "image":
+            part[:] = random.integers(2, size=part.shape) * field.high[0]
+        elif field.kind == "entities":
+            part *= (random.random((count, field.shape[0])) < 0.7).repeat(field.channels, 1)
+    return frames
 
 
 def _failure(reason: str) -> DuplexError:

@@ -29,15 +29,16 @@ OBSERVATIONS = spaces.Dict({name: spaces.Box(-np.inf, np.inf, shape, np.float32)
 
 
 class Arena(VectorEnv):
-    """Many separate skirmishes. The arguments are the balance values."""
+    """Many separate skirmishes. The arguments are the balance values, which `reset` also takes as options."""
 
     metadata = {"autoreset_mode": AutoresetMode.DISABLED}  # noqa: RUF012
 
     def __init__(
         self, num_envs: int = 1, enemy_damage: float = 3.0, bow_damage: float = 2.0, coin_value: float = 4.0
     ) -> None:
-        self.num_envs, self.enemy_damage, self.bow_damage = num_envs, enemy_damage, bow_damage
-        self.coin_value = coin_value
+        self.num_envs = num_envs
+        self.usual = {"enemy_damage": enemy_damage, "bow_damage": bow_damage, "coin_value": coin_value}
+        self.enemy_damage, self.bow_damage, self.coin_value = np.zeros((3, num_envs))
         self.single_action_space, self.single_observation_space = ACTIONS, OBSERVATIONS
         self.action_space, self.observation_space = (batch_space(space, num_envs) for space in (ACTIONS, OBSERVATIONS))
         self.place, self.spots = np.zeros(num_envs, complex), np.zeros((num_envs, SPOTS), complex)
@@ -54,6 +55,8 @@ class Arena(VectorEnv):
             self.place[match], self.coins[match] = spots[-1] / 3, spots[:COINS]
             self.enemies[match], self.next_spot[match] = _at_the_wall(spots[-1 - len(GUNNER) : -1]), COINS
             self.health[match], self.enemy_health[match] = HEALTH, ENEMY_HEALTH
+            for name, usual in self.usual.items():
+                getattr(self, name)[match] = np.broadcast_to((options or {}).get(name, usual), self.num_envs)[match]
             for counter in (self.score, self.steps, self.cooldowns, self.wind_up, self.away):
                 counter[match] = 0
         return self._observe(), {"action_mask": self._mask()}

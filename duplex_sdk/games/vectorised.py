@@ -27,7 +27,8 @@ class Solo(gym.Env):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        return self._only(*self.game.reset(seed=int(self.np_random.integers(2**31)) if seed is None else seed))
+        seed = int(self.np_random.integers(2**31)) if seed is None else seed
+        return self._only(*self.game.reset(seed=seed, options=options))
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         actions = {key: np.array([part]) for key, part in action.items()} if isinstance(action, dict) else [action]

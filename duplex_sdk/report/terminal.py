@@ -5,7 +5,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from duplex_sdk.analysis.figures import Figures
+from duplex_sdk.analysis.figures import Figures, describe_context
 
 MOST_TRAITS = 4  # more would not fit in 80 columns
 
@@ -20,6 +20,7 @@ def print_figures(console: Console, figures: Figures) -> None:
     ranges = np.ptp([list(character.traits.values()) for character in figures.characters], axis=0)
     shown = [names[i] for i in sorted(np.argsort(-ranges)[:MOST_TRAITS])]
     table = Table("character", "return", "quality", *shown, box=box.SIMPLE_HEAD, collapse_padding=True)
+    table.columns[0].no_wrap = True
     for column in table.columns[1:]:
         column.justify, column.overflow = "right", "fold"
     for character in figures.characters:
@@ -32,6 +33,9 @@ def print_figures(console: Console, figures: Figures) -> None:
         f"Spread {figures.spread:.3g}, closest pair {figures.closest_pair:.3g}, scatter {figures.scatter:.3g}. "
         f"Random play returns {figures.random_return:.5g}. {figures.episodes} episodes each."
     )
+    if figures.by_context:
+        console.print("Above, returns and traits are means over the contexts, and quality is the worst in any.")
+        console.print(_context_table(figures))
     for character in figures.characters:
         if rein := character.reined_in:
             console.print(
@@ -39,3 +43,16 @@ def print_figures(console: Console, figures: Figures) -> None:
             )
     for problem in figures.problems:
         console.print(problem, style="yellow")
+
+
+def _context_table(figures: Figures) -> Table:
+    table = Table("context", "best return", "worst quality", "spread", "closest pair", box=box.SIMPLE_HEAD)
+    for part in figures.by_context:
+        numbers = (
+            f"{part.best_return:.5g}",
+            f"{part.worst_quality:.2f}",
+            f"{part.spread:.3g}",
+            f"{part.closest_pair:.3g}",
+        )
+        table.add_row(describe_context(part.context) + " (outside training)" * part.unseen, *numbers)
+    return table

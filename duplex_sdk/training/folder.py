@@ -94,10 +94,7 @@ class RunFolder:
         """Append replay's new rows, then replace the checkpoint, then drop the rows that it no longer needs."""
         first, files = max(self.saved_rows, replay.oldest), {}
         if first < replay.count:
-            table, previous = replay.since(first)
-            files[self.replay / f"{first:012}-{replay.count:012}.safetensors"] = _pack(
-                {"table": table, "previous": previous}
-            )
+            files[self.replay / f"{first:012}-{replay.count:012}.safetensors"] = _pack(replay.since(first))
         write_atomically(files | {self.checkpoint: _pack(state)})
         self.saved_rows = int(replay.count)
         for _, end, chunk in self._chunks():
@@ -117,7 +114,7 @@ class RunFolder:
             elif first <= replay.count < end:
                 with _reading(chunk):
                     rows, skip = _unpack(chunk)[0], int(replay.count) - first
-                    replay.append(rows["table"][skip:], rows["previous"][skip:], oldest=count - replay.capacity)
+                    replay.append({name: part[skip:] for name, part in rows.items()}, oldest=count - replay.capacity)
         if replay.count != count:
             raise DuplexError(f"{self.replay} lacks rows from {replay.count} on. Restore it, or start a new run.")
         self.saved_rows = count

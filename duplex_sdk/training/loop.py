@@ -13,7 +13,7 @@ from duplex_sdk.algorithms.duplex.learner import Learner
 from duplex_sdk.algorithms.state import join, part
 from duplex_sdk.analysis.rollouts import BASELINE_SEED, TRAINING_SEEDS, play_at_random
 from duplex_sdk.config import Config
-from duplex_sdk.envs.world import Rows, World
+from duplex_sdk.envs.world import UNRATED, Rows, World
 from duplex_sdk.training.folder import RunFolder
 from duplex_sdk.training.monitor import Monitor
 
@@ -27,7 +27,8 @@ def run_loop(config: Config, world: World, learner: Learner, folder: RunFolder, 
         rows, seconds = _restore(config, world, learner, folder)
     else:
         folder.load_replay(learner.replay, 0)
-        baseline = play_at_random(world, learner.policy, range(BASELINE_SEED, BASELINE_SEED + BASELINE_EPISODES))
+        seeds, grid = range(BASELINE_SEED, BASELINE_SEED + BASELINE_EPISODES), config.situations.drawn_grid()
+        baseline = [episode for context in grid for episode in play_at_random(world, learner.policy, seeds, context)]
         learner.meet_random_policy(baseline, world.time_limit)
         rows, seconds = _start(config, world, 0), 0.0
 
@@ -55,7 +56,7 @@ def run_loop(config: Config, world: World, learner: Learner, folder: RunFolder, 
 
 
 def _start(config: Config, world: World, steps: int) -> Rows:
-    seeds = TRAINING_SEEDS + np.random.default_rng([config.seed, steps]).integers(2**29, size=world.seats)
+    seeds = TRAINING_SEEDS + np.random.default_rng([config.seed, steps]).integers(2**29, size=world.matches)
     return world.start(seeds.tolist(), restart=True)
 
 
@@ -63,6 +64,7 @@ def _save(world: World, learner: Learner, folder: RunFolder, rows: Rows, seconds
     loop = {
         "seat": rows.seat,
         "table": rows.table,
+        "match": rows.match,
         "seconds": np.array(seconds),
         "random": torch.get_rng_state().numpy(),
     }
@@ -74,7 +76,8 @@ def _restore(config: Config, world: World, learner: Learner, folder: RunFolder) 
     folder.load_replay(learner.replay, int(state["learner.replay.count"]))
     learner.restore(part(state, "learner"))
     if world.restore(part(state, "world")):
-        rows = Rows(world.layout, state["loop.seat"], state["loop.table"])
+        match = state.get("loop.match", np.full_like(state["loop.seat"], UNRATED))
+        rows = Rows(world.layout, state["loop.seat"], state["loop.table"], match)
     else:
         rows = _start(config, world, int(learner.steps))
     torch.set_rng_state(torch.tensor(state["loop.random"]))

@@ -10,7 +10,7 @@ from duplex_sdk.algorithms.duplex.learner import Learner
 from duplex_sdk.algorithms.engine import choose_engine
 from duplex_sdk.analysis.evaluation import Evaluator
 from duplex_sdk.config import Config, to_data
-from duplex_sdk.envs.gymnasium_world import GymnasiumWorld
+from duplex_sdk.envs.opening import open_world
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.policy import Policy
 from duplex_sdk.training.folder import Outcome, RunFolder
@@ -29,7 +29,7 @@ def train_run(config: Config, folder: RunFolder, resume: bool, console: Console)
             if config.budget.spent(outcome.steps, outcome.seconds) >= 1:
                 console.print(f"{folder.path} is already finished. Raise the budget to train it further.")
                 return
-        with closing(GymnasiumWorld(config)) as world, _own_torch_settings(config.seed):
+        with closing(open_world(config)) as world, _own_torch_settings(config.seed):
             if folder.started and folder.read_layout() != world.layout:
                 raise ConfigError(f"The game's spaces have changed since {folder.path} began. Start a new run.")
             policy = Policy(world.layout, config)

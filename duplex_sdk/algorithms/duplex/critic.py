@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm
 
+from duplex_sdk.perception import Encoder, Perception
+
 
 class TwinLinear(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
@@ -25,8 +27,10 @@ class Critic(nn.Module):
     over buttons is exact and costs one pass, however many combinations there are.
     """
 
-    def __init__(self, inputs: int, choices: int, heads: int, width: int) -> None:
+    def __init__(self, encoder: Encoder, style_size: int, heads: int, width: int) -> None:
         super().__init__()
+        self.perception, self.state_size = Perception(encoder), encoder.size
+        inputs, choices = self.perception.size + style_size + encoder.layout.sticks, sum(encoder.layout.branches)
         self.heads, self.outputs = heads, heads * (1 + choices)
         self.first = TwinLinear(inputs, width)
         self.second = TwinLinear(width, width)
@@ -35,7 +39,8 @@ class Critic(nn.Module):
 
     def forward(self, situation: Tensor, sticks: Tensor, buttons: Tensor) -> Tensor:
         """`buttons` [B, choices] is one-hot or probabilities in each branch. Returns [2, B, heads]."""
-        hidden = torch.cat([situation, sticks], 1).expand(2, -1, -1)
+        state, style = situation.tensor_split([self.state_size], 1)
+        hidden = torch.cat([self.perception(state), style, sticks], 1).expand(2, -1, -1)
         for layer in (self.first, self.second):
             hidden = layer(hidden)
             hidden = layer_norm(hidden, hidden.shape[-1:]).relu_()

@@ -13,11 +13,11 @@ from duplex_sdk.algorithms.duplex.styles import draw_styles
 from duplex_sdk.algorithms.duplex.update import Tensors, Update
 from duplex_sdk.algorithms.engine import Engine
 from duplex_sdk.algorithms.replay import Replay, fitting_capacity
-from duplex_sdk.algorithms.scales import Endings, Level, Moments
+from duplex_sdk.algorithms.scales import Endings, Level, Moments, SenseScales
 from duplex_sdk.algorithms.state import State, join, overwrite, part
 from duplex_sdk.config import Config
 from duplex_sdk.envs.episodes import Episode, Tally
-from duplex_sdk.envs.world import FIRST, TERMINATED, Rows
+from duplex_sdk.envs.world import FIRST, TERMINATED, UNRATED, Rows
 from duplex_sdk.errors import DuplexError
 from duplex_sdk.policy import Policy
 
@@ -34,12 +34,14 @@ class Learner:
         self.engine, self.device = engine, engine.device
         self.update = Update(policy, self.settings, engine.bfloat16, engine.device)
         width = self.update.stored["style"].stop
-        self.replay = Replay(fitting_capacity(self.settings.replay_size, width), width, seats, engine.device)
+        capacity = fitting_capacity(self.settings.replay_size, width, sum(f.size for f in self.layout.fields("image")))
+        self.replay = Replay(capacity, width, self.layout, policy.encoder.history, seats, engine.device)
         self.coach, self.tally, self.endings = Coach(config, self.layout), Tally(self.layout, seats), Endings()
-        self.senses = Moments(self.layout.senses.stop - self.layout.senses.start)
+        self.senses = SenseScales(self.layout)
         self.gains, self.level = Moments(1 + len(self.layout.traits)), Level()
         self.styles = np.zeros((seats, policy.style_size), np.float32)
         self.on_trial = np.full(seats, EXPLORING)  # the character that each seat tries out
+        self.matches = np.full(seats, UNRATED)
         self.steps, self.updates, self.trials, self.coached_steps, self.measured_rows, self.horizon = (
             np.zeros((), np.int64) for _ in range(6)
         )
@@ -49,7 +51,11 @@ class Learner:
             if engine.device.type == "cuda":
                 return GraphedStep(step)
             graph = self.settings.model_dump(include={"successor_entropy", "successor_mean"})
-            return NativeStep(step, f"{graph}{self.layout!r}{policy.characters}{engine}") if engine.native else step
+            return (
+                NativeStep(step, f"{graph}{self.layout!r}{policy.characters}{policy.encoder.history}{engine}")
+                if engine.native
+                else step
+            )
 
         self.prepare_batches = speed_up(self.update.prepare_batches)
         self.critic_step, self.actor_step = speed_up(self.update.critic_step), speed_up(self.update.actor_step)
@@ -67,8 +73,10 @@ class Learner:
         count, steps = ROUND * self.settings.batch_size, self.settings.return_steps
         windows, taken = torch.zeros(count, steps + 1, self.replay.table.shape[1]), torch.zeros(count, steps)
         if self.engine.native:
+            senses = torch.zeros(2, count, self.replay.history * self.layout.frame_size)
             with torch.random.fork_rng([]):
-                self._learn_from({name: tensor.clone() for name, tensor in self.update.state.items()}, windows, taken)
+                state = {name: tensor.clone() for name, tensor in self.update.state.items()}
+                self._learn_from(state, windows, taken, senses)
 
     def act(self, rows: Rows) -> np.ndarray:
         """Remember the rows, and return the actions of those that need a decision."""
@@ -78,16 +86,18 @@ class Learner:
                 self.coach.cast.add(self.on_trial[episode.seat], episode)
         stored, deciding = self.update.stored, rows.deciding
         table = np.zeros((len(rows), stored["style"].stop), np.float32)
-        table[:, stored["row"]], table[:, stored["style"]] = rows.table, self.styles[rows.seat]
-        for i in np.flatnonzero(rows.status == FIRST):
-            table[i, stored["style"]] = self._cast_episode(rows.seat[i])
+        table[:, stored["row"]], table[:, stored["style"]] = rows.table[:, stored["row"]], self.styles[rows.seat]
+        first = rows.status == FIRST
+        self.matches[rows.seat[~first]] = rows.match[~first]
+        for i in np.flatnonzero(first):
+            table[i, stored["style"]] = self._cast_episode(rows.seat[i], rows.match[i])
+        positions = self.replay.add(rows, table)[deciding]
         with torch.inference_mode():
-            chosen = self._choose(table[deciding], self.on_trial[rows.seat[deciding]] != EXPLORING)
+            chosen = self._choose(table[deciding], positions, self.on_trial[rows.seat[deciding]] != EXPLORING)
             actions = self.policy.decoder(chosen).cpu().numpy()
         if not np.isfinite(actions).all():
             raise self._diverged()
-        table[deciding, stored["chosen"]] = chosen.cpu().numpy()
-        self.replay.add(rows, table)
+        self.replay.table[torch.from_numpy(positions), stored["chosen"]] = chosen
         self.steps += np.count_nonzero(rows.status != FIRST)
         return actions
 
@@ -100,8 +110,8 @@ class Learner:
             self.learn_round()
 
     def learn_round(self) -> None:
-        windows, taken = self.replay.sample(ROUND * self.settings.batch_size, self.settings.return_steps)
-        self.losses = self._learn_from(self.update.state, windows, taken)
+        drawn = self.replay.sample(ROUND * self.settings.batch_size, self.settings.return_steps)
+        self.losses = self._learn_from(self.update.state, *drawn)
         self.updates += ROUND
 
     def metrics(self) -> dict[str, float]:
@@ -119,11 +129,12 @@ class Learner:
         for name, array in part(state, "networks").items():
             self.update.state[name].copy_(torch.tensor(array))
 
-    def _learn_from(self, state: Tensors, windows: Tensor, taken: Tensor) -> Tensors:
+    def _learn_from(self, state: Tensors, windows: Tensor, taken: Tensor, senses: Tensor) -> Tensors:
         size, sticks, losses = self.settings.batch_size, self.layout.sticks, {}
         noise = torch.randn(ROUND * size, sticks, device=self.device)
         uniform = torch.rand(ROUND * size, 6 + len(self.config.dials), device=self.device)
-        for i, batch in enumerate(self.prepare_batches(state, windows, taken, noise, uniform).split(size), 1):
+        batches = self.prepare_batches(state, windows, taken, senses, noise, uniform)
+        for i, batch in enumerate(batches.split(size), 1):
             losses["critic"] = self.critic_step(state, batch)
             if i % POLICY_DELAY == 0:
                 losses["actor"] = self.actor_step(state, batch, torch.randn(size, sticks, device=self.device))
@@ -135,25 +146,33 @@ class Learner:
         own = {name: getattr(self, name) for name in names} | {"tally": self.tally.sums}
         return own | join(**{name: getattr(self, name).state() for name in parts})
 
-    def _cast_episode(self, seat: int) -> np.ndarray:
+    def _cast_episode(self, seat: int, match: int) -> np.ndarray:
+        """A team is tried out as one character, or its reward would not tell who earned it. Explorers each differ."""
         characters = self.policy.characters
         uniform = torch.rand(1, 6 + len(self.config.dials))
+        if match == UNRATED:
+            self.on_trial[seat] = EXPLORING
+        elif len(mates := np.flatnonzero(self.matches == match)):
+            self.on_trial[seat] = self.on_trial[mates[0]]
         # Nobody is pushed until everybody has been tried, which would take most of a run if episodes are long.
-        if uniform[0, 0] < TRIAL_SHARE * (1 + (self.trials < characters)):
+        elif uniform[0, 0] < TRIAL_SHARE * (1 + (self.trials < characters)):
             self.on_trial[seat] = self.trials % characters
-            self.styles[seat] = np.arange(self.policy.style_size) == self.on_trial[seat]
             self.trials += 1
         else:
             self.on_trial[seat] = EXPLORING
+        self.matches[seat] = match
+        if self.on_trial[seat] == EXPLORING:
             self.styles[seat] = draw_styles(uniform[:, 1:], characters)[0].numpy()
+        else:
+            self.styles[seat] = np.arange(self.policy.style_size) == self.on_trial[seat]
         return self.styles[seat]
 
-    def _choose(self, table: np.ndarray, on_trial: np.ndarray) -> Tensor:
+    def _choose(self, table: np.ndarray, positions: np.ndarray, on_trial: np.ndarray) -> Tensor:
         rows, trial = torch.from_numpy(table).to(self.device), torch.from_numpy(on_trial[:, None]).to(self.device)
         mask, actor = rows[:, self.layout.columns["mask"]], self.update.actor
-        if not self.updates:
+        if not self.updates or not len(rows):
             return actor.choose_at_random(mask)
-        state, style = self.policy.encoder(rows[:, self.layout.senses]), rows[:, self.update.stored["style"]]
+        state, style = self.policy.encoder(self.replay.senses(positions)), rows[:, self.update.stored["style"]]
         output = torch.where(trial, self.policy.actor(state, style), actor(state, style))
         return actor.choose(output, mask, randomness=~trial | (self.config.cast.plays == "sampled_action"))
 
@@ -177,14 +196,15 @@ class Learner:
         # Traits count from the character's own mean, so that the push is no reward for surviving or for dying.
         centres = np.zeros_like(priorities)
         centres[:, : self.policy.characters] = centre + np.pad(self.coach.centres, [(0, 0), (0, 0), (1, 0)])
+        sense_mean, sense_scale = self.senses.measure()
         news = {
             "rate": self.settings.learning_rate * schedules.cooling(progress),
             "stick_entropy": schedules.stick_entropy(progress),
             "relabel_share": schedules.relabel_share(self.coach.ramp.item()),
             "discounts": discounts,
             "endings": np.pad([-level / scale[0]], (0, len(self.layout.traits))),
-            "sense_mean": self.senses.mean,
-            "sense_scale": self.senses.scale(),
+            "sense_mean": sense_mean,
+            "sense_scale": sense_scale,
             "gain_centres": np.concatenate(centres),
             "gain_scale": scale,
             "priorities": np.concatenate(priorities),
@@ -193,7 +213,7 @@ class Learner:
             self.update.state[name].copy_(torch.as_tensor(values))
 
     def _measure_new_rows(self) -> None:
-        columns, (rows, _) = self.layout.columns, self.replay.since(int(self.measured_rows))
+        columns, rows = self.layout.columns, self.replay.since(int(self.measured_rows))["table"]
         self.coached_steps[...], self.measured_rows[...] = self.steps, self.replay.count
         self.senses.add(rows[:, self.layout.senses])
         status = rows[:, columns["status"].start]

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
+from duplex_sdk.algorithms.anchors import nearness
 from duplex_sdk.algorithms.state import State
-from duplex_sdk.contexts import nearness
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.spaces import Layout
 
@@ -16,7 +16,7 @@ class Ledger:
     """Running means of return, episode length and traits, as [anchor context, player, ...]."""
 
     def __init__(self, layout: Layout, players: int) -> None:
-        self.anchors = torch.tensor(layout.contexts)
+        self.anchors = torch.tensor(layout.contexts, dtype=torch.float32)
         shape = (len(layout.contexts), players)
         self.means, self.evidence = np.zeros((*shape, 2 + len(layout.traits))), np.zeros(shape)
         self.scores, self.lengths, self.traits = self.means[..., 0], self.means[..., 1], self.means[..., 2:]

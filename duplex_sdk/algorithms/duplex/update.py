@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from duplex_sdk.algorithms import flat
+from duplex_sdk.algorithms.anchors import nearness
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.duplex.critic import Critic
 from duplex_sdk.algorithms.duplex.styles import draw_styles
 from duplex_sdk.config import AlgorithmConfig
-from duplex_sdk.contexts import nearness
 from duplex_sdk.envs.world import TERMINATED
 from duplex_sdk.policy import Policy
 from duplex_sdk.spaces import lay_out
@@ -33,8 +33,9 @@ class Update:
         traits, choices = len(layout.traits), sum(layout.branches)
         situation = policy.encoder.size + policy.style_size
         self.actor = deepcopy(policy.actor)
-        self.critic = Critic(situation + layout.sticks, choices, 2 + traits, settings.width).to(device)
-        self.stored = lay_out({"row": layout.row_size, "chosen": layout.action_size, "style": policy.style_size})
+        self.critic = Critic(policy.encoder, policy.style_size, 2 + traits, settings.width).to(device)
+        row_size = layout.columns["pixels"].start  # replay keeps the pixels apart
+        self.stored = lay_out({"row": row_size, "chosen": layout.action_size, "style": policy.style_size})
         self.batch_sizes = [situation, layout.sticks, choices, choices, 2 + traits, 1 + traits]
         self.anchors = torch.tensor(layout.contexts, device=device)
         # The traits together weigh as much as the game, however many there are.
@@ -61,7 +62,9 @@ class Update:
             "priorities": torch.zeros(table, 1 + traits, device=device),
         }
 
-    def prepare_batches(self, state: Tensors, windows: Tensor, taken: Tensor, noise: Tensor, uniform: Tensor) -> Tensor:
+    def prepare_batches(
+        self, state: Tensors, windows: Tensor, taken: Tensor, senses: Tensor, noise: Tensor, uniform: Tensor
+    ) -> Tensor:
         """Turn replay windows into rows that hold all that the two gradient steps need."""
         layout, columns = self.layout, self.layout.columns
         start, end = windows[:, 0], windows[:, -1]
@@ -79,13 +82,13 @@ class Update:
         gained = torch.cat([gained[:, :1], torch.zeros_like(gained[:, :1]), gained[:, 1:]], 1)
         weight = torch.cat([weight[:, :1], weight], 1)
 
-        arrival = self._situation(state, end, style)
+        arrival = self._situation(state, senses[1], style)
         following, entropy = self._look_ahead(state["actor"], state["target"], arrival, end[:, columns["mask"]], noise)
         target = equations.bootstrapped_target(gained, weight, following, _bonus(state, entropy))
 
         sticks, *picks = start[:, self.stored["chosen"]].split([layout.sticks, *[1] * len(layout.branches)], 1)
         buttons = [pick == torch.arange(n, device=self.device) for pick, n in zip(picks, layout.branches, strict=True)]
-        situation, priorities = self._situation(state, start, style), place @ state["priorities"]
+        situation, priorities = self._situation(state, senses[0], style), place @ state["priorities"]
         return torch.cat([situation, sticks, *buttons, start[:, columns["mask"]], target, priorities], 1)
 
     def critic_step(self, state: Tensors, batch: Tensor) -> Tensor:
@@ -132,11 +135,9 @@ class Update:
         entropy = -torch.stack([log_density, (chances * log_chances).sum(1)], 1)
         return equations.merge_twins(twins, self.settings.successor_mean), entropy
 
-    def _situation(self, state: Tensors, rows: Tensor, style: Tensor) -> Tensor:
+    def _situation(self, state: Tensors, senses: Tensor, style: Tensor) -> Tensor:
         scales = {"mean": state["sense_mean"], "scale": state["sense_scale"]}
-        return torch.cat(
-            [torch.func.functional_call(self.policy.encoder, scales, rows[:, self.layout.senses]), style], 1
-        )
+        return torch.cat([torch.func.functional_call(self.policy.encoder, scales, senses), style], 1)
 
     def _wanted_entropy(self, state: Tensors, mask: Tensor) -> Tensor:
         most = mask.new_zeros(())

@@ -1,0 +1,100 @@
+"""From a config to a World, whatever kind of game it names."""
+
+import json
+from contextlib import ExitStack
+from functools import partial
+
+import gymnasium as gym
+from gymnasium.envs.registration import load_env_creator
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+from duplex_sdk.config import Config
+from duplex_sdk.envs.copies import Copies, VectorCopies
+from duplex_sdk.envs.matches import MatchWorld
+from duplex_sdk.envs.references import blaming_the_game, make_env
+from duplex_sdk.envs.scenes import SceneWorld
+from duplex_sdk.envs.teams import AgainstOpponent, named_teams, observed_teams
+from duplex_sdk.envs.tryout import Tryout, separate_copies, try_out
+from duplex_sdk.envs.vector_scene import VectorScene
+from duplex_sdk.envs.workers import WorkerCopies
+from duplex_sdk.envs.world import World
+from duplex_sdk.errors import ConfigError
+from duplex_sdk.machine import cores
+
+MAX_DEFAULT_WORKERS = 8
+
+
+def open_world(config: Config) -> World:
+    world = _open_unity(config) if config.env.player else _open_python(config)
+    with ExitStack() as on_failure:
+        on_failure.callback(world.close)
+        if isinstance(world, MatchWorld) and len(world.agents) > 1:
+            if config.env.teams != []:
+                world.teams = named_teams(world.agents, config.env.teams) if config.env.teams else observed_teams(world)
+        elif config.env.teams or config.env.team_spirit:
+            raise ConfigError(
+                "env.teams and env.team_spirit are for PettingZoo games with several agents. Remove them."
+            )
+        if config.env.opponent and not world.two_teams:
+            raise ConfigError("env.opponent needs a game with two teams. Name them in env.teams, or remove it.")
+        opened = AgainstOpponent(world, config.env.opponent) if world.two_teams else world
+        on_failure.pop_all()
+    return opened
+
+
+def _open_unity(config: Config) -> SceneWorld:
+    from duplex_sdk.envs.unity.world import open_unity_world
+
+    return open_unity_world(config)
+
+
+def _open_python(config: Config) -> MatchWorld | SceneWorld:
+    with blaming_the_game():
+        env = make_env(config.env)
+    if isinstance(env, VectorEnv):
+        scene = VectorScene(config, env)
+        limit = env.spec.max_episode_steps if env.spec else None
+        return SceneWorld(config, scene.translator.layout, [scene], time_limit=limit)
+    game = try_out(config, env)
+    return MatchWorld(config, game, partial(_open_copies, config, game))
+
+
+def _open_copies(config: Config, game: Tryout) -> Copies:
+    workers = config.env.workers
+    if not workers and _is_vectorised(game):
+        return VectorCopies(gym.make_vec(str(config.env.id), config.env.copies, **config.env.kwargs), game.translator)
+    portable = _workers_can_find(config, game)
+    if workers is None:
+        workers = min(cores(), MAX_DEFAULT_WORKERS) if portable and cores() > 1 else 0
+    elif workers and not portable:
+        raise ConfigError(
+            "env.workers: a worker cannot reach an environment or trait that exists only in this process. "
+            "Name them as file.py:function with plain kwargs, or leave env.workers out."
+        )
+    if workers:
+        return WorkerCopies(config, game, min(workers, config.env.copies))
+    return separate_copies(config, game, config.env.copies)
+
+
+def _is_vectorised(game: Tryout) -> bool:
+    """Whether the id registers a vector environment whose copies can be reset, and seeded, one by one."""
+    entry = game.registration and game.registration.vector_entry_point
+    creator = load_env_creator(entry) if isinstance(entry, str) else entry
+    return getattr(creator, "metadata", {}).get("autoreset_mode") == AutoresetMode.DISABLED
+
+
+def _workers_can_find(config: Config, game: Tryout) -> bool:
+    """Whether a fresh interpreter would build the same game from the config's text alone."""
+    references = [config.env.id, *(trait.function for trait in config.traits.values() if trait.function)]
+    if any(callable(reference) or reference.startswith("__main__:") for reference in references):
+        return False
+    spec = game.registration
+    if spec and (not isinstance(spec.entry_point, str) or spec.entry_point.startswith("__main__:")):
+        return False
+    if spec and spec.additional_wrappers:
+        return False
+    kwargs = spec.kwargs if spec else config.env.kwargs
+    try:
+        return json.loads(json.dumps(kwargs)) == kwargs
+    except TypeError:
+        return False

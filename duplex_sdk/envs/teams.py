@@ -1,0 +1,110 @@
+"""Two-team games. Returns against one's own kind average zero, so skill is measured against a fixed opponent."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from duplex_sdk.config import Reference
+from duplex_sdk.contexts import Setting
+from duplex_sdk.envs.matches import MatchWorld
+from duplex_sdk.envs.references import blaming_the_game, find_function
+from duplex_sdk.envs.world import OPPONENT, Rows, World
+from duplex_sdk.errors import ConfigError
+from duplex_sdk.nesting import nest, pick
+from duplex_sdk.spaces import Layout
+
+PROBE_STEPS = 2000  # of matches, all copies together
+CANCELLING = (
+    0.25  # the agents are rivals if their rewards' sum varies less than this share of what independent ones would
+)
+
+
+def named_teams(agents: Sequence[object], teams: list[list[str]]) -> np.ndarray:
+    """Each agent's team, from names or patterns such as `red_*`."""
+    members = np.array([[any(fnmatchcase(str(a), name) for name in team) for a in agents] for team in teams])
+    if (members.sum(0) != 1).any() or not members.any(1).all():
+        raise ConfigError(
+            f"env.teams should put each agent in one of two teams. The agents are {', '.join(map(str, agents))}."
+        )
+    return members.argmax(0)
+
+
+def observed_teams(world: MatchWorld) -> np.ndarray:
+    """Two teams if one side's gain is the other's loss in random play, and otherwise one."""
+    random, rewards = np.random.default_rng(0), np.zeros((max(PROBE_STEPS // world.matches, 100), world.seats))
+    rows = world.start(range(0, world.matches * 1000, 1000), restart=True)
+    for step in rewards:
+        world.send(random_actions(world.layout, rows["mask"][rows.deciding], random))
+        rows = world.receive()
+        np.add.at(step, rows.seat, rows["reward"][:, 0])
+    covariance = np.cov(rewards.reshape(-1, len(world.agents)).T)
+    if not covariance.sum() < CANCELLING * covariance.trace() - 1e-12:
+        return np.zeros(len(world.agents), int)
+    sides = np.linalg.eigh(covariance)[1][:, -1] > 0
+    return (sides != sides[0]).astype(int)
+
+
+def random_actions(layout: Layout, mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    low, high = (np.concatenate([getattr(field, end) for field in layout.action_columns]) for end in ("low", "high"))
+    actions = random.uniform(low, high, (len(mask), len(low)))
+    draws = np.split(mask + random.random(mask.shape), np.cumsum(layout.branches), 1)[:-1]
+    for column, branch in enumerate(draws, layout.sticks):
+        actions[:, column] = low[column] + branch.argmax(1)
+    return actions
+
+
+class AgainstOpponent:
+    """A World that plays the fixed opponent's agents itself, and reports only the others."""
+
+    def __init__(self, world: World, opponent: Reference | None) -> None:
+        self.world, self.layout, self.time_limit = world, world.layout, world.time_limit
+        self.seats, self.matches = world.seats, world.matches
+        with blaming_the_game():
+            self.script = None if opponent is None else find_function(opponent)
+
+    @property
+    def playing(self) -> bool:
+        return self.world.playing
+
+    def start(self, seeds: Sequence[int], restart: bool, context: Setting | None = None) -> Rows:
+        self.turn = np.array([seeds[0], 0])  # seeds the opponent's next move
+        return self._hide(self.world.start(seeds, restart, context))
+
+    def send(self, actions: np.ndarray) -> None:
+        everyone = np.empty((len(self.theirs), self.layout.action_size), np.float32)
+        everyone[~self.theirs], everyone[self.theirs] = actions, self._play(self.facing)
+        self.world.send(everyone)
+
+    def receive(self) -> Rows:
+        return self._hide(self.world.receive())
+
+    def state(self) -> dict[str, np.ndarray]:
+        return self.world.state() | {"turn": self.turn, "theirs": self.theirs, "facing": self.facing}
+
+    def restore(self, state: dict[str, np.ndarray]) -> bool:
+        self.turn, self.theirs, self.facing = state["turn"].copy(), state["theirs"], state["facing"]
+        return self.world.restore(state)
+
+    def close(self) -> None:
+        self.world.close()
+
+    def _hide(self, rows: Rows) -> Rows:
+        theirs = rows.match == OPPONENT
+        self.theirs, self.facing = theirs[rows.deciding], rows.table[theirs & rows.deciding]
+        return rows.where(~theirs)
+
+    def _play(self, table: np.ndarray) -> np.ndarray:
+        layout, masks = self.layout, table[:, self.layout.columns["mask"]]
+        self.turn[1] += 1
+        if self.script is None:
+            return random_actions(layout, masks, np.random.default_rng(self.turn))
+        actions = np.empty((len(table), layout.action_size))
+        with blaming_the_game():
+            for row, mask, flat in zip(table, masks, actions, strict=True):
+                parts = layout.observation_columns.items()
+                seen = nest([(f.path, row[columns].astype(f.dtype).reshape(f.shape)[()]) for f, columns in parts])
+                action = self.script(seen, mask.astype(np.int8))
+                for field, columns in layout.action_columns.items():
+                    flat[columns] = np.ravel(pick(action, field.path))
+        return actions

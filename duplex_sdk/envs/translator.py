@@ -1,0 +1,138 @@
+"""Between a game's own values and flat rows."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import VectorEnv
+from gymnasium.vector.utils import iterate
+
+from duplex_sdk.config import Config
+from duplex_sdk.envs.traits import TraitReader
+from duplex_sdk.envs.world import RUNNING, TERMINATED, TRUNCATED
+from duplex_sdk.errors import ConfigError, GameError
+from duplex_sdk.nesting import flat_mask, pick
+from duplex_sdk.spaces import MASK, Layout, action_fields, observation_fields
+
+
+class Translator:
+    """`masked` says that the game's info holds a mask. `entities` are lists besides those that the config names."""
+
+    def __init__(
+        self, config: Config, observations: gym.Space, actions: gym.Space, masked: bool, entities: Collection[str] = ()
+    ) -> None:
+        self.action_space, self.contexts = actions, config.situations
+        self.mask_is_observed = isinstance(observations, gym.spaces.Dict) and MASK in observations.spaces
+        fields: dict[str, Any] = {
+            "observations": observation_fields(
+                observations, [*config.observation.entities, *entities], config.observation.history
+            ),
+            "actions": action_fields(actions),
+        }
+        bare = Layout(**fields, traits=())
+        self.traits = TraitReader(config.traits, bare)
+        self.layout = Layout(
+            **fields,
+            traits=tuple(self.traits.names),
+            masked=bool(bare.branches) and (masked or self.mask_is_observed),
+            contexts=tuple(tuple(self.contexts.encode(point)) for point in self.contexts.grid(self.contexts.entries)),
+        )
+        self._bounds = {field: (np.array(field.low), np.array(field.high)) for field in bare.actions}
+
+    def blank_rows(self, *counts: int) -> np.ndarray:
+        table = np.zeros((*counts, self.layout.row_size))
+        table[..., self.layout.columns["mask"]] = 1
+        return table
+
+    def options(self, context: np.ndarray) -> dict[str, Any]:
+        """The keyword arguments that hand a drawn context to `reset`."""
+        return {"options": self.contexts.decode(context, self.contexts.drawn)} if self.contexts.drawn else {}
+
+    def write_senses(self, rows: np.ndarray, observation: Any, info: dict[str, Any], finished: bool = False) -> None:
+        """Copy one agent's observation, context and mask into its row, or a vector environment's into many."""
+        for field, columns in self.layout.observation_columns.items():
+            values = np.asarray(pick(observation, field.path))
+            if values.size != field.size * rows.size // self.layout.row_size:
+                raise GameError(f"{field.name} has shape {values.shape}, but observation_space says {field.shape}.")
+            rows[..., columns] = values.reshape(*rows.shape[:-1], field.size)
+        if self.contexts.reported:
+            infos = [info] if rows.ndim == 1 else [own_info(info, i) for i in range(len(rows))]
+            rows[..., self.layout.columns["context"]] = [self._reported_context(each) for each in infos]
+        if self.layout.masked and not finished:
+            mask = observation[MASK] if self.mask_is_observed else info.get(MASK, [])
+            rows[..., self.layout.columns["mask"]] = self._flat_mask(mask)
+        elif not self.layout.masked and MASK in info and self.layout.branches:
+            raise GameError("step() gives info['action_mask'], but reset() does not. Return the mask from both.")
+
+    def write_step(self, row: np.ndarray, observation: Any, action: Any, info: dict[str, Any], finished: bool) -> None:
+        """What one agent's step led to, but for what `write_outcomes` does for many at once."""
+        self.write_senses(row, observation, info, finished)
+        self.traits.read_info(row[self.layout.columns["traits"]], info)
+        self.traits.call_functions(row[self.layout.columns["traits"]], observation, action, info)
+
+    def write_outcomes(self, table: np.ndarray, reward: Any, terminated: Any, truncated: Any) -> None:
+        columns = self.layout.columns
+        table[:, columns["reward"]] = np.reshape(reward, (-1, 1))
+        status = np.where(terminated, TERMINATED, np.where(truncated, TRUNCATED, RUNNING))
+        table[:, columns["status"]] = status.reshape(-1, 1)
+        self.traits.read_observations(table, self.layout)
+
+    def step_vector(self, env: VectorEnv, flat_actions: np.ndarray) -> np.ndarray:
+        """Step a vector environment that does not reset by itself."""
+        actions = self.nest(self.game_actions(flat_actions), slice(None))
+        observations, reward, terminated, truncated, info = env.step(actions)
+        table = self.blank_rows(env.num_envs)
+        traits = table[:, self.layout.columns["traits"]]
+        self.write_senses(table, observations, info)
+        self.write_outcomes(table, reward, terminated, truncated)
+        self.traits.read_info(traits, info)
+        if self.traits.functions:
+            each = zip(iterate(env.observation_space, observations), iterate(env.action_space, actions), strict=True)
+            for i, (observation, action) in enumerate(each):
+                self.traits.call_functions(traits[i], observation, action, own_info(info, i))
+        return table
+
+    def game_actions(self, actions: np.ndarray) -> dict[tuple[str | int, ...], np.ndarray]:
+        """Each field of the flat actions, by path, in the game's own type and bounds."""
+        return {
+            field.path: actions[:, columns].clip(*self._bounds[field]).astype(field.dtype).reshape(-1, *field.shape)
+            for field, columns in self.layout.action_columns.items()
+        }
+
+    def nest(self, fields: dict, index: Any, space: gym.Space | None = None, path: tuple = ()) -> Any:
+        """Put the rows at `index` of `game_actions` back into the action space's Dicts and Tuples."""
+        if path in fields:
+            return fields[path][index]
+        space = self.action_space if space is None else space
+        if isinstance(space, gym.spaces.Dict):
+            return {key: self.nest(fields, index, part, (*path, key)) for key, part in space.items()}
+        assert isinstance(space, gym.spaces.Tuple)
+        return tuple(self.nest(fields, index, part, (*path, i)) for i, part in enumerate(space))
+
+    def _reported_context(self, info: dict[str, Any]) -> np.ndarray:
+        for entry in self.contexts.reported:
+            if entry["info"] not in info:
+                raise ConfigError(
+                    f"contexts.{entry['name']}: the game's info has no {entry['info']!r}. "
+                    "Report it from reset() and from every step()."
+                )
+        return self.contexts.encode(
+            {e["name"]: info[e["info"]] for e in self.contexts.reported}, self.contexts.reported
+        )
+
+    def _flat_mask(self, mask: Any) -> np.ndarray:
+        size = sum(self.layout.branches)
+        flat = flat_mask(mask, (field.path for field in self.layout.actions if field.whole))
+        if flat.shape[-1:] != (size,):
+            raise GameError(
+                f"action_mask should hold {size} numbers on every step, one for each choice of each branch and 1 where "
+                f"allowed (a MultiBinary button has two: released, pressed), but is {mask!r:.80}."
+            )
+        return flat != 0
+
+
+def own_info(info: Mapping[str, Any], copy: int) -> dict[str, Any]:
+    """One copy's part of a vector environment's info, in which `_KEY` tells which copies have KEY."""
+    present = (key for key in info if not str(key).startswith("_") and info.get(f"_{key}", {copy: True})[copy])
+    return {key: own_info(info[key], copy) if isinstance(info[key], Mapping) else info[key][copy] for key in present}

@@ -1,0 +1,83 @@
+"""A Gymnasium vector environment as a Scene, in whichever way it resets its copies."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import iterate
+
+from duplex_sdk.config import Config
+from duplex_sdk.contexts import Setting
+from duplex_sdk.envs.references import blaming_the_game
+from duplex_sdk.envs.scenes import Report
+from duplex_sdk.envs.translator import Translator, own_info
+from duplex_sdk.envs.tryout import first_info
+from duplex_sdk.envs.world import RUNNING
+from duplex_sdk.spaces import MASK
+
+
+class VectorScene:
+    def __init__(self, config: Config, env: VectorEnv) -> None:
+        self.env, self.borrowed = env, config.env.id is env
+        self.mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        with blaming_the_game():
+            masked = MASK in first_info(config, env)
+        self.translator = Translator(config, env.single_observation_space, env.single_action_space, masked)
+        self.copies = np.arange(env.num_envs)
+
+    def reset(self, seed: int, context: Setting) -> None:
+        self.seed, self.context = seed, context
+        self.actions: np.ndarray | None = None
+        # Copies whose next step only resets them, and takes no action.
+        self.resting = np.zeros(self.env.num_envs, bool)
+
+    def send(self, actions: np.ndarray) -> None:
+        self.actions = np.zeros((self.env.num_envs, actions.shape[1]))
+        self.actions[~self.resting] = actions
+
+    def receive(self) -> Report:
+        with blaming_the_game():
+            if self.actions is not None:
+                return self._step(self.actions)
+            first = self.env.reset(seed=self.seed, options=dict(self.context) or None)
+            return self._report(self.copies, self._starts(self.copies, *first))
+
+    def close(self) -> None:
+        if not self.borrowed:
+            self.env.close()
+
+    def _step(self, flat_actions: np.ndarray) -> Report:
+        env, translator = self.env, self.translator
+        fields = translator.game_actions(flat_actions)
+        observations, rewards, terminated, truncated, info = env.step(translator.nest(fields, slice(None)))
+        table, done = translator.blank_rows(env.num_envs), np.logical_or(terminated, truncated)
+        for copy, observation in enumerate(iterate(env.observation_space, observations)):
+            own = own_info(info, copy)
+            if done[copy] and self.mode == AutoresetMode.SAME_STEP:
+                observation, own = own["final_obs"], own.get("final_info", {})
+            if self.resting[copy]:
+                translator.write_senses(table[copy], observation, own)
+            else:
+                translator.write_step(table[copy], observation, translator.nest(fields, copy), own, done[copy])
+        translator.write_outcomes(table, rewards, terminated, truncated)
+
+        ended = table[done]
+        if self.mode == AutoresetMode.NEXT_STEP:
+            self.resting = done
+        elif done.any():
+            if self.mode == AutoresetMode.DISABLED:
+                observations, info = env.reset(options={**self.context, "reset_mask": done})
+            table[done] = self._starts(self.copies[done], observations, info)
+        copies = np.concatenate([self.copies[done], self.copies[~self.resting]])
+        return self._report(copies, np.vstack([ended, table[~self.resting]]))
+
+    def _starts(self, copies: np.ndarray, observations: Any, info: dict[str, Any]) -> np.ndarray:
+        table, each = self.translator.blank_rows(len(copies)), list(iterate(self.env.observation_space, observations))
+        for row, copy in zip(table, copies, strict=True):
+            self.translator.write_senses(row, each[copy], own_info(info, copy))
+        table[:, self.translator.layout.columns["status"]] = RUNNING
+        return table
+
+    @staticmethod
+    def _report(copies: np.ndarray, table: np.ndarray) -> Report:
+        return Report(copies, np.zeros_like(copies), np.zeros_like(copies), table)
