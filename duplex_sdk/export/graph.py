@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, Protocol, get_args
 
 import numpy as np
 import onnx
@@ -27,6 +27,10 @@ class Port(NamedTuple):
     shape: tuple[int, ...]
     dtype: str = "float32"
 
+    def describe(self) -> dict[str, Any]:
+        """Its entry in a manifest."""
+        return self._asdict() | {"path": list(self.path), "shape": list(self.shape)}
+
 
 class Inputs(NamedTuple):
     """Flat rows, as Policy.forward takes them."""
@@ -35,6 +39,21 @@ class Inputs(NamedTuple):
     personality: np.ndarray
     mask: np.ndarray
     history: np.ndarray
+
+
+class Playable(Protocol):
+    """A policy's graph for any target, which plays flat rows."""
+
+    policy: Policy
+    model: bytes
+    outputs: list[Port]
+
+    @property
+    def session(self) -> onnxruntime.InferenceSession: ...
+
+    def feed(self, inputs: Inputs) -> dict[str, np.ndarray]: ...
+
+    def act(self, inputs: Inputs, plays: Plays) -> tuple[np.ndarray, np.ndarray]: ...
 
 
 class Graph:
@@ -75,25 +94,32 @@ class Graph:
         return np.concatenate([output.reshape(len(history), -1) for output in outputs], 1), history
 
     def _trace(self) -> bytes:
-        file = io.BytesIO()
-        # The newer exporter starts at opset 18, so this is the TorchScript one, which warns that it is old.
-        with warnings.catch_warnings(action="ignore"), torch.random.fork_rng([]):
-            torch.onnx.export(
-                _Ported(self.policy, self.inputs),
-                tuple(torch.zeros(2, *port.shape) for port in self.inputs),
-                file,  # type: ignore[arg-type]
-                dynamo=False,
-                opset_version=OPSET,
-                input_names=[port.name for port in self.inputs],
-                output_names=[port.name for port in self.outputs],
-                dynamic_axes={port.name: {0: "N"} for port in self.inputs + self.outputs},
-            )
-        model = onnx.load_from_string(file.getvalue())
-        # The exporter cannot always work out the outputs' shapes, and engines allocate by them.
-        for output, port in zip(model.graph.output, self.outputs, strict=True):
-            kind = output.type.tensor_type.elem_type
-            output.CopyFrom(onnx.helper.make_tensor_value_info(port.name, kind, ["N", *port.shape]))
-        return model.SerializeToString()
+        return trace(_Ported(self.policy, self.inputs), self.inputs, self.outputs)
+
+
+def trace(module: nn.Module, inputs: Sequence[Port], outputs: Sequence[Port]) -> bytes:
+    """The module as an ONNX model with exactly these inputs and outputs."""
+    file = io.BytesIO()
+    # The newer exporter starts at opset 18, so this is the TorchScript one, which warns that it is old.
+    with warnings.catch_warnings(action="ignore"), torch.random.fork_rng([]):
+        torch.onnx.export(
+            module,
+            tuple(torch.zeros(2, *port.shape) for port in inputs),
+            file,  # type: ignore[arg-type]
+            dynamo=False,
+            opset_version=OPSET,
+            input_names=[port.name for port in inputs],
+            output_names=[port.name for port in outputs],
+            dynamic_axes={port.name: {0: "N"} for port in (*inputs, *outputs)},
+        )
+    model = onnx.load_from_string(file.getvalue())
+    # The exporter drops unused inputs and cannot always work out the outputs' shapes, but engines go by both.
+    for values, ports in ((model.graph.input, inputs), (model.graph.output, outputs)):
+        del values[:]
+        for port in ports:
+            kind = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(port.dtype))
+            values.append(onnx.helper.make_tensor_value_info(port.name, kind, ["N", *port.shape]))
+    return model.SerializeToString()
 
 
 class _Ported(nn.Module):

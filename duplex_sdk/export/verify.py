@@ -1,13 +1,17 @@
 """The checks that every graph passes before it is played or written."""
 
+from typing import Any
+
 import numpy as np
 import onnx
 import torch
 
 from duplex_sdk.errors import DuplexError
-from duplex_sdk.export.graph import OPSET, Graph, Inputs
+from duplex_sdk.export.graph import OPSET, Graph, Inputs, Playable
 from duplex_sdk.policy import Policy
 from duplex_sdk.runtime import TOLERANCE
+
+REFERENCES = 3
 
 # What both Unity Sentis 2.1 and Inference Engine 2.4 import.
 OPERATORS = frozenset(
@@ -24,29 +28,43 @@ def verified_graph(policy: Policy) -> Graph:
     return graph
 
 
-def verify(graph: Graph, policy: Policy) -> None:
+def verify(graph: Playable, policy: Policy) -> None:
     """Raise unless the graph is portable and acts as the torch policy does."""
     model = onnx.load_from_string(graph.model)
     onnx.checker.check_model(model, full_check=True)
     if (opsets := [entry.version for entry in model.opset_import]) != [OPSET]:
-        raise _failure(f"it has opset {opsets}, not {OPSET}")
+        raise failure(f"it has opset {opsets}, not {OPSET}")
     if foreign := {node.op_type for node in model.graph.node} - OPERATORS:
-        raise _failure(f"it uses {', '.join(sorted(foreign))}, which Unity cannot import")
+        raise failure(f"it uses {', '.join(sorted(foreign))}, which Unity cannot import")
 
     low, high, sticks = policy.decoder.low.numpy(), policy.decoder.high.numpy(), policy.layout.sticks
     for count in (1, 7, 64):
         inputs = probes(policy, count)
         with torch.no_grad(), torch.random.fork_rng([]):
-            expected = policy(*map(torch.from_numpy, inputs))[0].numpy()
-        error = np.abs(graph.act(inputs, "action")[0] - expected)
+            expected, _, expected_history = (output.numpy() for output in policy(*map(torch.from_numpy, inputs)))
+        action, history = graph.act(inputs, "action")
+        error = np.abs(action - expected)
         if not (error <= tolerances(policy)).all():
-            raise _failure(f"its action differs from the trained policy's by {error.max():.2g}")
+            raise failure(f"its action differs from the trained policy's by {error.max():.2g}")
+        if not np.allclose(history, expected_history, TOLERANCE, TOLERANCE):
+            raise failure("its history differs from the trained policy's")
         sampled, mask = graph.act(inputs, "sampled_action")[0], inputs.mask
         if not ((low <= sampled) & (sampled <= high)).all():
-            raise _failure("its sampled action is out of bounds")
+            raise failure("its sampled action is out of bounds")
         picks = (sampled - low)[:, sticks:] + np.cumsum([0, *policy.layout.branches])[:-1]
         if not np.take_along_axis(mask, picks.astype(int), 1).all():
-            raise _failure("its sampled action ignores the mask")
+            raise failure("its sampled action ignores the mask")
+
+
+def reference_pairs(graph: Playable) -> list[dict[str, Any]]:
+    """A few NPCs' inputs with the deterministic actions that they give, for an engine's self-check."""
+    feed = graph.feed(probes(graph.policy, REFERENCES))
+    names = [port.name for port in graph.outputs if port.path[0] == "action"]
+    sides = {"inputs": feed, "outputs": dict(zip(names, graph.session.run(names, feed), strict=True))}
+    return [
+        {side: {name: array[i : i + 1].tolist() for name, array in arrays.items()} for side, arrays in sides.items()}
+        for i in range(REFERENCES)
+    ]
 
 
 def tolerances(policy: Policy) -> np.ndarray:
@@ -85,7 +103,7 @@ def _frames(policy: Policy, count: int, random: np.random.Generator) -> np.ndarr
     return frames
 
 
-def _failure(reason: str) -> DuplexError:
+def failure(reason: str) -> DuplexError:
     return DuplexError(
         f"The ONNX model failed its check: {reason}. Nothing was written. "
         f"Please report this, with your version of torch ({torch.__version__})."
