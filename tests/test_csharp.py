@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from conftest import train_small
 from csharp import CAN_COMPILE, INFERENCE_ENGINE, ML_AGENTS, PACKAGE, SENTIS, Mono, Refusal, compile_package
-from games import Gamepad
+from games import Gamepad, box, with_spaces
 
 from duplex_sdk.export.baking import bake
 from duplex_sdk.export.mlagents import mlagents_export
@@ -126,6 +126,21 @@ class TestControls:
         controls.Clear()
         assert mono.Scene.Vector(controls) == [1, 0, 0, 0, 0, 0]
 
+    @pytest.mark.parametrize("seed", [0, 7, -3, 2**31 - 1])
+    def test_a_crowd_is_the_same_as_in_python(self, mono, export, seed):
+        controls, characters = (
+            controls_of(mono, export[1]),
+            np.array([c["personality"] for c in export[1]["characters"]]),
+        )
+        for number in range(50):
+            draws = (0.5 + (seed * 7919 + number + 1) * (np.sqrt([2, 3, 5, 7]) % 1)) % 1
+            own = int(draws[0] * 4)
+            partner = (own + 1 + int(draws[1] * 3)) % 4
+            expected = (1 - draws[2] / 2) * characters[own] + draws[2] / 2 * characters[partner]
+            expected[4] = draws[3] - 0.5
+            mono.Crowd.JoinCrowd(controls, number, seed)
+            assert mono.Scene.Vector(controls) == pytest.approx(expected, abs=1e-6)
+
     @pytest.mark.parametrize(("trait", "setting"), [(0, -1), (2.5, -0.75), (4, 0), (7, 0.75), (99, 1)])
     def test_a_dial_is_set_in_the_games_units(self, mono, export, trait, setting):
         manifest = deepcopy(export[1])
@@ -220,6 +235,20 @@ class TestRunner:
         assert npcs[0].Action("action.move") != npcs[1].Action("action.move")
         with pytest.raises(Refusal, match="baked"):
             npcs[0].Controls().Difficulty(0.5)
+
+    def test_the_sample_walks_each_guard_as_the_model_says(self, mono, tmp_path):
+        cast = train_small(lambda: with_spaces(box(-1, 1, 2), box(-1, 1, 2)), tmp_path, "cast.size=2", steps=240)
+        path = cast.export(tmp_path / "guards.onnx")
+        runner, batches = runner_of(mono, path, cast.model.manifest)
+        escort = add(mono, runner.gameObject(), "Escort", secondsPerDecision=0.04)
+        escort.Start(), escort.FixedUpdate(), escort.FixedUpdate()
+        assert batches[-2:] == [1, 12]  # the self-check, then one inference for all
+        for guard in escort.guards():
+            step, place = (
+                cast.act([0, 0], np.float32(mono.Scene.Vector(guard.Npc().Controls()))),
+                guard.Body().position(),
+            )
+            assert [place.x(), place.z()] == pytest.approx(step, abs=1e-5)
 
     def test_deciding_allocates_nothing(self, mono, export):
         runner, _ = runner_of(mono, *export)

@@ -26,14 +26,12 @@ def bake(model: bytes, manifest: dict[str, Any], baked: Baked) -> tuple[bytes, d
 
     manifest = manifest | {
         "baked": {name: vector[0].tolist() for name, vector in vectors.items()},
+        "characters": [c for c in manifest["characters"] if np.allclose(c["personality"], vectors["personality"])],
+        "dials": [],
+        "contexts": [],
         "inputs": [port for port in manifest["inputs"] if port["name"] not in vectors],
         "references": references,
     }
-    if "personality" in vectors:
-        same = [c for c in manifest["characters"] if np.allclose(c["personality"], vectors["personality"])]
-        manifest |= {"characters": same, "dials": []}
-    if "context" in vectors:
-        manifest |= {"contexts": []}
     model = _freeze(model, vectors)
     Model(model, manifest).self_check()
     return model, manifest
