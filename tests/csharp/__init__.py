@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import pytest
 
 HERE = Path(__file__).parent
 PACKAGE = HERE.parents[1] / "unity_bridge"
 NEWTONSOFT = Path("/usr/lib/cli/Newtonsoft.Json-5.0/Newtonsoft.Json.dll")
-CAN_COMPILE = bool(shutil.which("mcs") and shutil.which("mono") and NEWTONSOFT.exists())
 
 SENTIS, INFERENCE_ENGINE, ML_AGENTS = "com.unity.sentis", "com.unity.ai.inference", "com.unity.ml-agents"
 DECLARATIONS = {
@@ -29,6 +29,8 @@ class Refusal(Exception):
 
 def compile_package(out, installed):
     """Build what Unity would in a project with these packages, and return the names of our assemblies."""
+    if not (shutil.which("mcs") and shutil.which("mono") and NEWTONSOFT.exists()):
+        pytest.skip("the C# is not tested: install mono-mcs and libnewtonsoft-json5.0-cil")
     engine, editor = out / "UnityEngine.dll", out / "UnityEditor.dll"
     _mcs(engine, [HERE / "unity/UnityEngine.cs"])
     _mcs(editor, [HERE / "unity/UnityEditor.cs"], [engine])
@@ -72,6 +74,13 @@ class Mono:
 
     def __getattr__(self, type_name):
         return Proxy(self, type_name)
+
+    def add(self, owner, component, **fields):
+        """A new component of a GameObject."""
+        added = self.Scene.Add(owner, component)
+        for name, value in fields.items():
+            getattr(added, name)(value)
+        return added
 
     def import_model(self, model):
         """A ModelAsset that onnxruntime runs, and the list that gains the size of each batch."""

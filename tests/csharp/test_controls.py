@@ -1,0 +1,103 @@
+import json
+from copy import deepcopy
+
+import numpy as np
+import pytest
+
+from csharp import Refusal
+from csharp.conftest import NAMES
+
+
+def controls_of(mono, manifest):
+    return mono.Controls.new(mono.Manifest.Parse(json.dumps(manifest)))
+
+
+def test_characters_blends_dials_and_difficulty_make_the_vector(mono, export):
+    controls = controls_of(mono, export[1])
+    for character in export[1]["characters"]:
+        controls.Play(character["name"])
+        assert mono.Scene.Vector(controls) == character["personality"]
+    assert (controls.GetDial("side"), controls.Difficulty()) == (0.25, 0.75)
+    controls.Blend([{"name": NAMES[1], "value": 2}, {"name": NAMES[3], "value": 2}])
+    assert mono.Scene.Vector(controls) == [0.25, 0.5, 0, 0.25, 0.125, 0.125]
+    controls.SetDial("side", -0.5)
+    controls.Difficulty(0.25)
+    controls.Blend(NAMES[0], NAMES[2], 0.25)
+    assert mono.Scene.Vector(controls) == [0.75, 0, 0.25, 0, -0.5, 0.75]
+    controls.Clear()
+    assert mono.Scene.Vector(controls) == [1, 0, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("seed", [0, 7, -3, 2**31 - 1])
+def test_a_crowd_is_the_same_as_in_python(mono, export, seed):
+    controls, characters = (
+        controls_of(mono, export[1]),
+        np.array([c["personality"] for c in export[1]["characters"]]),
+    )
+    for number in range(50):
+        draws = (0.5 + (seed * 7919 + number + 1) * (np.sqrt([2, 3, 5, 7]) % 1)) % 1
+        own = int(draws[0] * 4)
+        partner = (own + 1 + int(draws[1] * 3)) % 4
+        expected = (1 - draws[2] / 2) * characters[own] + draws[2] / 2 * characters[partner]
+        expected[4] = draws[3] - 0.5
+        mono.Crowd.JoinCrowd(controls, number, seed)
+        assert mono.Scene.Vector(controls) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(("trait", "setting"), [(0, -1), (2.5, -0.75), (4, 0), (7, 0.75), (99, 1)])
+def test_a_dial_is_set_in_the_games_units(mono, export, trait, setting):
+    manifest = deepcopy(export[1])
+    manifest["dials"][0]["settings"] = [-1, -0.5, 0, 0.5, 1]
+    for character, values in zip(manifest["characters"], ([1, 2, 3, 5, 7], [3, 4, 5, 7, 9]), strict=False):
+        character["dial_values"] = {"side": values}
+    controls = controls_of(mono, manifest)
+    controls.Blend(NAMES[0], NAMES[1], 0.5)
+    controls.SetDialInGameUnits("side", trait)
+    assert (controls.GetDial("side"), controls.GetDialInGameUnits("side")) == (setting, np.clip(trait, 2, 8))
+
+
+@pytest.mark.parametrize(
+    ("member", "arguments", "message"),
+    [
+        ("Play", ["Bob"], "no character 'Bob'.*Bruiser"),
+        ("Blend", [[{"name": "Bruiser", "value": 0}]], "not all 0"),
+        ("Blend", [[{"name": "Bruiser", "value": 2}, {"name": NAMES[1], "value": -1}]], "0 or more"),
+        ("SetDial", ["speed", 0], "no dial 'speed'.*side"),
+        ("SetDial", ["side", 1.5], "-1 to 1"),
+        ("Difficulty", [np.nan], "0 to 1"),
+        ("SetContext", ["wind", np.inf], "finite"),
+        ("SetContext", ["wind", "axe"], "takes a number"),
+        ("SetContext", ["tool", 1], "takes a choice: axe, bow"),
+        ("SetContext", ["tool", "club"], "no tool 'club'"),
+    ],
+)
+def test_a_wrong_setting_is_named(mono, export, member, arguments, message):
+    with pytest.raises(Refusal, match=message):
+        getattr(controls_of(mono, export[1]), member)(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("[", "not a cast's"), ('{"format": 1}', "no plays"), ('{"format": 2}', "Upgrade")]
+)
+def test_a_wrong_manifest_is_named(mono, text, message):
+    with pytest.raises(Refusal, match=message):
+        mono.Manifest.Parse(text)
+
+
+def test_the_inspector_steers_the_personality(mono, export):
+    personality = mono.add(mono.GameObject.new(), "Personality", manifest=mono.TextAsset.new(json.dumps(export[1])))
+
+    def inspect(**chosen):
+        shown = {}
+        mono.Scene.Inspect(
+            personality, lambda label, value: shown.update({label: value}) or chosen.get(label.split()[0])
+        )
+        return shown
+
+    inspect(Character=NAMES[2], side=0.5, Difficulty=0.75, tool="bow")
+    inspect(Blend=True)
+    assert mono.Scene.Vector(personality.Controls()) == [0.5, 0, 0.5, 0, 0.5, 0.25]
+    assert {"wind": 4, "tool": "bow"}.items() <= inspect().items()
+    personality.manifest(mono.TextAsset.new(json.dumps(export[1] | {"characters": export[1]["characters"][:2]})))
+    assert f"no character '{NAMES[2]}'" in inspect()["Warning"]
+    assert "Warning" not in inspect(Reset=True)
