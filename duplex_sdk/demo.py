@@ -1,10 +1,11 @@
-"""`duplex demo`: train four drivers in the built-in racer, export them, and draw their lines."""
+"""`duplex demo`: train four drivers in the built-in racer, export them, and show how they drive."""
 
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
 from duplex_sdk.api import train
+from duplex_sdk.report.page import write_report
 from duplex_sdk.report.racing_lines import draw_racing_lines
 from duplex_sdk.runtime import Model
 
@@ -19,7 +20,11 @@ def run_demo(out: Path | None = None, overrides: Sequence[str] = ()) -> Path:
     names = (Path("duplex-demo" if number == 1 else f"duplex-demo-{number}") for number in count(1))
     out = out or next(name for name in names if not name.exists())
     print(f"Training drivers into {out}. This takes a minute or two.", flush=True)
-    model = train(CONFIG, out, overrides=overrides).export(out / "racer.onnx")
+    cast = train(CONFIG, out, overrides=overrides)
+    model = cast.export(out / "racer.onnx")
     draw_racing_lines(Model.load(model), out / "racer.png")
-    print(f"\nTheir racing lines: {out / 'racer.png'}\nThe model:          {model}")
+    print(
+        f"\nWatch them race:    {write_report(cast)}\nTheir racing lines: {out / 'racer.png'}\n"
+        f'The model:          {model}\nBlend them live:    duplex studio "{out}"'
+    )
     return out

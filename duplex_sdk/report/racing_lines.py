@@ -11,11 +11,11 @@ from matplotlib.lines import Line2D
 
 from duplex_sdk.analysis.rollouts import EVALUATION_SEED
 from duplex_sdk.games import racer, track
+from duplex_sdk.games.sketches import BRAKING
 from duplex_sdk.runtime import Model
 
 GRASS, TARMAC, INK, BRAKE = "#f3f5ef", "#33373d", "#1c1e21", "#ff3b30"
 COLOURS = ("#ffffff", "#35c4f0", "#ffc933", "#7be36a", "#e58cff", "#ff9a5c")
-BRAKING = 0.3  # of full pedal, from which the brake light shows
 
 
 def draw_racing_lines(model: Model, path: Path) -> None:

@@ -1,0 +1,99 @@
+"""The exported model playing one copy of the game, a frame at a time. The replays and the studio both watch this."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from duplex_sdk.config import Config
+from duplex_sdk.contexts import Setting
+from duplex_sdk.envs.copies import ParallelCopies, SeparateCopies
+from duplex_sdk.envs.matches import MatchWorld
+from duplex_sdk.envs.scenes import SceneWorld
+from duplex_sdk.envs.tryout import try_out
+from duplex_sdk.envs.vector_scene import VectorScene
+from duplex_sdk.envs.world import FIRST, Rows, World
+from duplex_sdk.errors import ConfigError
+from duplex_sdk.nesting import nest, pick
+from duplex_sdk.report.camera import Camera
+
+if TYPE_CHECKING:
+    from duplex_sdk.cast import Cast
+
+Frame = dict[str, Any]
+"""What the camera saw, with the episode's `score` so far and whether it is `over`."""
+
+
+class Playback:
+    """Every agent plays the same personality. A game that steps faster than `most_rate` takes several steps a frame."""
+
+    def __init__(self, cast: "Cast", pixels: int, most_rate: float) -> None:
+        self.cast, self.camera = cast, Camera(cast.config, pixels)
+        self.world = _world_around(self.camera.env, cast.config)
+        if self.world.layout != cast.policy.layout:
+            self.close()
+            raise ConfigError(f"The game's spaces or traits have changed since {cast.run} was trained. Train again.")
+        self.stride = math.ceil(self.camera.rate / most_rate)
+        self.rate = self.camera.rate / self.stride  # frames a second
+
+    def start(self, seed: int, context: Setting) -> Frame:
+        self.rows = self.world.start([seed], restart=False, context=context)
+        self.score, self.players = 0.0, set[int]()
+        self.traits = np.zeros(len(self.world.layout.traits))  # on the latest step
+        return self._frame()
+
+    def advance(self, personality: np.ndarray) -> Frame:
+        for _ in range(self.stride):
+            if not self.world.playing:
+                break
+            self.world.send(self._act(self.rows.where(self.rows.deciding), personality))
+            self.rows = self.world.receive()
+            watched = self.rows.where((self.rows.match == 0) & (self.rows.status != FIRST))
+            if len(watched):
+                self.players.update(watched.seat.tolist())
+                self.score, self.traits = self.score + watched["reward"].sum(), watched["traits"].mean(0)
+        return self._frame()
+
+    def close(self) -> None:
+        self.world.close()
+
+    def _frame(self) -> Frame:
+        score = self.score / max(len(self.players), 1)
+        return self.camera.look() | {"score": float(f"{score:.5g}"), "over": not self.world.playing}
+
+    def _act(self, rows: Rows, personality: np.ndarray) -> np.ndarray:
+        layout, model = rows.layout, self.cast.model
+        actions = np.empty((len(rows), layout.action_size))
+        if not len(rows):
+            return actions
+        for seat in rows.seat[rows.status == FIRST].tolist():
+            model.reset((self, seat))
+        parts = layout.observation_columns.items()
+        chosen = model.act(
+            nest([(field.path, rows.table[:, columns].reshape(-1, *field.shape)) for field, columns in parts]),
+            personality,
+            context=rows["context"] if layout.context_size else None,
+            action_mask=rows["mask"] if layout.masked else None,
+            npc=[(self, seat) for seat in rows.seat.tolist()],  # apart from any NPCs of the caller's own
+        )
+        for field, columns in layout.action_columns.items():
+            actions[:, columns] = pick(chosen, field.path).reshape(len(rows), -1)
+        return actions
+
+
+def usual_context(config: Config) -> Setting:
+    """The middle of each range, and the first of each list of choices."""
+    drawn = config.situations.drawn
+    return {entry["name"]: entry["choices"][0] if "choices" in entry else sum(entry["range"]) / 2 for entry in drawn}
+
+
+def _world_around(env: Any, config: Config) -> World:
+    if isinstance(env, VectorEnv):
+        scene = VectorScene(config, env)
+        return SceneWorld(config, scene.translator.layout, [scene])
+    game = try_out(config)
+    alone = config.model_copy(update={"env": config.env.model_copy(update={"copies": 1})})
+    return MatchWorld(
+        alone, game, lambda: (ParallelCopies if game.parallel else SeparateCopies)([env], game.translator)
+    )

@@ -1,0 +1,185 @@
+import base64
+import gzip
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from browser import CENTRE_PIXEL, browse, needs_chromium
+from conftest import train_small
+from painted import SCRIPT
+from playwright.sync_api import expect
+from tensorboardX import SummaryWriter
+
+from duplex_sdk import Cast
+from duplex_sdk.analysis.figures import summarise
+from duplex_sdk.envs.episodes import Episode
+from duplex_sdk.errors import ConfigError
+from duplex_sdk.report.contrasts import Contrasts
+from duplex_sdk.report.curves import read_curves
+from duplex_sdk.report.page import write_report
+from duplex_sdk.report.plots import plot_map
+from duplex_sdk.report.replays import film_replays
+
+QUICK = ("cast.size=2", "env.workers=0", "algorithm.steps_per_update=20")
+
+
+@pytest.fixture(scope="module")
+def painted(tmp_path_factory):
+    return train_small(
+        "painted:Painted",
+        tmp_path_factory.mktemp("painted") / "run",
+        *QUICK,
+        "cast.quality_floor=0.999",
+        traits={SCRIPT: {"observation": 0, "dial": True}},
+        contexts={"wind": {"range": [10, 30]}},
+        observation={"history": 2},
+    )
+
+
+def films_of(cast):
+    return json.loads(gzip.decompress(base64.b64decode(film_replays(cast).packed)))["films"]
+
+
+def contrasts_of(means, noise=0.01):
+    """Of a cast whose traits are named a, b, c... and have these means, as [character, trait]."""
+    means, sways = np.array(means, float), np.multiply.outer([-1, 1] * 10, noise)
+    cast = [[Episode(0, 0, 1.0, 1, own + sway, np.empty(0), False) for sway in sways] for own in means]
+    scales = {chr(ord("a") + i): 1.0 for i in range(means.shape[1])}
+    return Contrasts(summarise(cast, cast[0], scales, 0.8, 0, {}))
+
+
+def test_a_character_is_set_apart_by_clear_differences_whatever_their_units():
+    contrasts = contrasts_of([[0.1, 500, 7], [0.1, 510, 7], [0.4, 490, 7], [0.1, 500, 7]], noise=[0.01, 100, 0])
+    assert [tuple(found) for found in contrasts.distinctions(2)] == [
+        ("a", "Highest", pytest.approx(0.4), pytest.approx(0.1))
+    ]
+    assert contrasts.telling(1) == [0]
+    assert contrasts.margins[0] == pytest.approx(2 * np.array([0.01, 100, 0]) / np.sqrt(19))
+
+
+def test_the_map_keeps_distances_and_names_its_axes():
+    cast = contrasts_of([[0, 0, 9], [4, 0, 1], [0, 1, 9], [4, 1, 1]], noise=0).map()
+    distances = np.linalg.norm(cast.places - cast.places[0], axis=1)
+    assert distances == pytest.approx([0, np.sqrt(8), 2, np.sqrt(12)])
+    assert cast.kept == pytest.approx(1)
+    assert cast.up.startswith("higher b")
+
+
+def test_a_crowded_map_numbers_everyone_and_names_those_with_room():
+    means = np.vstack([np.random.default_rng(0).normal(size=(31, 100)) / 20, np.full(100, 3)])
+    svg = plot_map(contrasts_of(means).map(), [f"<name {i}>" for i in range(32)])
+    assert svg.count("-number") == 32
+    assert "&lt;name 31&gt;" in svg
+    assert svg.count("&lt;name") < 32
+
+
+def test_curves_drop_what_a_crash_lost_and_a_half_written_event(tmp_path):
+    for part, points in enumerate([{1: 10, 2: 20, 3: 99}, {3: 30, 4: 40, 5: 50}]):
+        with SummaryWriter(str(tmp_path), filename_suffix=f".{part}") as writer:
+            for step, value in points.items():
+                writer.add_scalar("return/lead", value, step)
+    last = max(tmp_path.iterdir())
+    last.write_bytes(last.read_bytes()[:-6])
+    assert read_curves(tmp_path)["return/lead"].tolist() == [[1, 2, 3, 4], [10, 20, 30, 40]]
+
+
+@needs_chromium
+def test_the_report_shows_the_cast_offline_and_keeps_names_as_text(painted, tmp_path):
+    first = painted.figures.characters[0]
+    with browse(write_report(painted, tmp_path / "a cast.html").as_uri()) as page:
+        expect(page.locator(".card h3 span span")).to_have_text(painted.characters)
+        for part in (".card .trait", "#map svg", "#map table"):
+            expect(page.locator(part).first).to_contain_text(SCRIPT)
+        expect(page.locator(".card .score").first).to_contain_text(f"Score {first.mean_return:.0f}")
+        expect(page.locator("#diagnoses")).to_contain_text(painted.figures.problems[0])
+        expect(page.locator("#contexts thead th")).to_have_text(["wind 10", "wind 20", "wind 30"])
+
+        page.locator("#learning [data-who='1']").hover()
+        expect(page.locator("#learning .faded")).to_have_id("who-0-line")
+
+        canvas = page.locator(".replay canvas").first
+        page.locator("#scrubber").fill("4")
+        page.wait_for_function(
+            f"canvas => Math.abs(({CENTRE_PIXEL})(canvas)[0] - 120) < 6", arg=canvas.element_handle()
+        )
+        page.get_by_role("button", name="Play").click()
+        expect(page.locator("#clock")).to_have_text("0.8 s")
+
+
+@needs_chromium
+@pytest.mark.parametrize(("game", "size"), [("duplex/Arena-v0", 2), ("duplex/Racer-v0", 1)])
+def test_built_in_games_are_drawn_in_each_characters_colour(game, size, run):
+    cast = train_small(game, run, *QUICK, f"cast.size={size}", "env.max_episode_steps=20", "env.copies=32")
+    shutil.rmtree(run / "events")
+    with browse(write_report(cast).as_uri()) as page:
+        expect(page.locator("#clock")).to_have_text("2.0 s")
+        for replay in page.locator(".replay").all():
+            own = list(bytes.fromhex(replay.get_attribute("data-colour")[1:]))
+            pixels = replay.locator("canvas").evaluate(
+                "(canvas, own) => canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data"
+                ".filter((_, i, all) => i % 4 == 0 && own.every((part, j) => all[i + j] == part)).length",
+                own,
+            )
+            assert pixels > 20
+        expect(page.locator(".replay")).to_have_count(size)
+        expect(page.locator("#map")).to_have_count(size - 1)
+        expect(page.locator("#learning")).to_contain_text("no learning curves")
+        assert page.locator("#all-traits th:not([scope])").count() == len(cast.figures.characters[0].traits)
+
+
+@pytest.mark.parametrize(
+    ("game", "settings"),
+    [("mpe2.simple_spread_v4:parallel_env", ["env.kwargs.max_cycles=4"]), ("painted:painted_vector", [])],
+)
+def test_a_replay_is_the_episode_that_evaluation_plays(game, settings, run):
+    cast = train_small(game, run, *QUICK, "env.copies=2", *settings)
+    films, evaluated = films_of(cast), cast.evaluate(1, cast.figures.seed).characters
+    assert [film[-1]["score"] for film in films] == pytest.approx([each.mean_return for each in evaluated], rel=1e-3)
+    assert [len(film) - 1 for film in films] == [each.episode_length for each in evaluated]
+    assert all(frame["picture"].startswith("data:image/webp") for frame in films[0])
+
+
+@pytest.mark.parametrize(
+    ("env", "reason"),
+    [
+        ({"kwargs": {"fault": "blank"}}, "gives no picture"),
+        ({"kwargs": {"fault": "raise"}}, "RuntimeError: no paint left"),
+        ({"kwargs": {"fault": "crash"}}, "crashes"),
+        ({"kwargs": {"fault": "step"}}, "the bridge is out"),
+        ({"id": "moved.py:Painted"}, "There is no file"),
+        ({"id": "games:Game"}, "have changed"),
+        ({"id": "unity:editor"}, "Unity game draws itself"),
+    ],
+)
+def test_one_line_says_why_there_are_no_replays(painted, env, reason):
+    line = film_replays(Cast.load(painted.run, env))
+    assert reason in line
+    assert "\n" not in line
+
+
+def test_the_report_outlives_a_game_that_ends_the_process_while_being_filmed(painted, tmp_path):
+    script = (
+        "import sys; from duplex_sdk import Cast; from duplex_sdk.report.page import write_report;"
+        "write_report(Cast.load(sys.argv[1], {'kwargs': {'fault': 'crash later'}}), sys.argv[2])"
+    )
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run([sys.executable, "-c", script, painted.run, tmp_path / "r.html"], env=environment)
+    assert done.returncode == 134
+    html = (tmp_path / "r.html").read_text("utf-8")
+    assert html.count("panel card") == 2
+    assert "the game stopped the program" in html
+
+
+def test_a_report_replaces_no_other_kind_of_file(painted):
+    with pytest.raises(ConfigError, match=r"end in \.html"):
+        write_report(painted, painted.run / "config.yaml")
+
+
+def test_a_run_of_the_first_format_gets_a_report(tmp_path):
+    cast = Cast.load(Path(__file__).parent / "fixtures/format-1")
+    assert write_report(cast, tmp_path / "r.html").read_text("utf-8").count("panel card") == len(cast.characters)
