@@ -1,0 +1,73 @@
+"""Finding a built player's program, and running it."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from duplex_sdk.errors import ConfigError
+
+SUFFIXES = {"win32": ".exe", "darwin": ".app"}
+LINUX_SUFFIX = ".x86_64"
+QUIT_SECONDS, LOG_BYTES, LOG_LINES = 5, 4000, 12
+
+
+def find_program(build: Path, platform: str = sys.platform) -> Path:
+    """The file to run for a build named by its program or its folder. Without a suffix, one config suits any system."""
+    suffix = SUFFIXES.get(platform, LINUX_SUFFIX)
+    named = [path for path in (Path(f"{build}{suffix}"), build) if path.exists()]
+    if named and named[0].is_dir() and named[0].suffix != ".app":
+        named = [path for path in named[0].glob(f"*{suffix}") if not path.name.startswith("UnityCrashHandler")]
+    else:
+        named = named[:1]
+    if len(named) == 1 and named[0].is_dir():
+        named = [path for path in named[0].glob("Contents/MacOS/*") if not path.name.startswith(".")]
+    if len(named) != 1:
+        found = (
+            f"several Unity players ({', '.join(sorted(path.name for path in named))})" if named else "no Unity player"
+        )
+        raise ConfigError(
+            f"env.id: found {found} at {build}. Build the scene for this system and name the {suffix} that Unity "
+            "wrote, or use unity:editor to train in the editor."
+        )
+    return named[0]
+
+
+class RunningBuild:
+    """A player's process and its log."""
+
+    def __init__(self, program: Path, port: int, graphics: bool) -> None:
+        command = [str(program), "--mlagents-port", str(port), "-logFile", "-"]
+        command += [] if graphics else ["-batchmode", "-nographics"]
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            # In a group of its own it misses Ctrl-C, which is for the trainer to act on once it has saved.
+            self.process = psutil.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            )
+        except OSError as error:
+            self._log.close()
+            fix = f'Run: chmod +x "{program}"' if isinstance(error, PermissionError) else "Build it for this system."
+            raise ConfigError(f"env.id: cannot run {program}: {error.strerror}. {fix}") from None
+
+    def stop(self, patient: bool) -> str:
+        """End the player and all that it started; if `patient`, let it quit first. Returns the end of its log."""
+        family: list[psutil.Process] = [self.process]
+        with suppress(psutil.NoSuchProcess):
+            family += self.process.children(recursive=True)
+        for process in psutil.wait_procs(family, QUIT_SECONDS if patient else 0)[1]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        self.process.wait()
+        with self._log as log:
+            log.seek(max(log.seek(0, os.SEEK_END) - LOG_BYTES, 0))
+            return "\n".join(log.read().decode(errors="replace").splitlines()[-LOG_LINES:])

@@ -1,0 +1,153 @@
+"""A process that stands in for a built Unity player: it speaks ML-Agents' gRPC protocol and hosts a scene in Python.
+
+A scene is a generator in stand_in_scenes.py. At each tick it yields its agents' rows by behaviour, and is sent their
+actions. A reset starts it afresh.
+"""
+
+import argparse
+import itertools
+import json
+import os
+import shlex
+import struct
+import sys
+import time
+import uuid
+from pathlib import Path
+
+import grpc
+import numpy as np
+
+import duplex_sdk.envs.unity  # makes the imports below work
+
+# isort: split
+from mlagents_envs.communicator_objects.command_pb2 import RESET
+from mlagents_envs.communicator_objects.unity_message_pb2 import UnityMessageProto
+from mlagents_envs.communicator_objects.unity_to_external_pb2_grpc import UnityToExternalProtoStub
+from stand_in_scenes import SCENES
+
+ENGINE_CHANNEL = uuid.UUID("e951342c-4f7e-11ea-b238-784f4387d1f7")
+PARAMETER_CHANNEL = uuid.UUID("534c891e-810f-11ea-a9d0-822485860400")
+TIME_SCALE = struct.pack("<i", 2)
+
+
+class Build:
+    """A program that runs `scene`, and the journal of what its launches were told.
+
+    `fates` gives what becomes of each launch in turn: "crash", "hang" or "quit", and at which step after a reset.
+    """
+
+    def __init__(self, folder, scene, fates=(), **options):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.path, self.journal = folder / "Player.x86_64", folder / "journal.jsonl"
+        order = json.dumps({"scene": scene, "options": options, "fates": fates, "journal": str(self.journal)})
+        root = shlex.quote(str(Path(duplex_sdk.__file__).parents[1]))
+        command = shlex.join([sys.executable, __file__, order])
+        self.path.write_text(f'#!/bin/sh\nPYTHONPATH={root} OMP_NUM_THREADS=1 exec {command} "$@"\n')
+        self.path.chmod(0o755)
+        self.journal.write_text("")
+        self.id = f"unity:{self.path}"
+
+    def events(self, kind):
+        return read_journal(self.journal, kind)
+
+
+def read_journal(journal, kind):
+    return [event for event in map(json.loads, journal.read_text().splitlines()) if event["kind"] == kind]
+
+
+class Academy:
+    """What a scene can use: the parameters, random numbers, fresh agent ids and the journal."""
+
+    def __init__(self, port, journal):
+        self.journal, self.parameters, self.time_scale, self.ids = journal, {}, 1, itertools.count(1)
+        self.channel = grpc.insecure_channel(f"localhost:{port}", [("grpc.enable_http_proxy", 0)])
+        self.stub, self.announced = UnityToExternalProtoStub(self.channel), set()
+
+    def note(self, kind, **facts):
+        with self.journal.open("a") as journal:
+            journal.write(json.dumps({"kind": kind, "pid": os.getpid(), **facts}) + "\n")
+
+    def greet(self):
+        about = {"communication_version": "1.5.0", "package_version": "3.0.0"}
+        about["capabilities"] = {"baseRLCapabilities": True}
+        reply = self.call(UnityMessageProto(unity_output={"rl_initialization_output": about}))
+        self.seed = reply.rl_initialization_input.seed
+        self.random = np.random.default_rng(self.seed)
+        return self.call(UnityMessageProto()).rl_input
+
+    def exchange(self, rows):
+        message = UnityMessageProto()
+        for behaviour, agents in rows.items():
+            message.unity_output.rl_output.agentInfos[behaviour.name].value.extend(agents)
+            if behaviour not in self.announced:
+                self.announced.add(behaviour)
+                spec = {"num_continuous_actions": behaviour.sticks, "num_discrete_actions": len(behaviour.branches)}
+                message.unity_output.rl_initialization_output.brain_parameters.add(
+                    brain_name=behaviour.name, action_spec=spec | {"discrete_branch_sizes": behaviour.branches}
+                )
+        return self.call(message).rl_input
+
+    def call(self, message):
+        message.header.status = 200
+        try:
+            reply = self.stub.Exchange(message)
+        except grpc.RpcError:  # as Unity does when the trainer has gone
+            sys.exit()
+        if reply.header.status != 200:
+            sys.exit()
+        self.read_side_channels(reply.unity_input.rl_input.side_channel)
+        return reply.unity_input
+
+    def read_side_channels(self, data):
+        while data:
+            channel, end = uuid.UUID(bytes_le=data[:16]), 20 + int.from_bytes(data[16:20], "little")
+            payload, data = data[20:end], data[end:]
+            if channel == PARAMETER_CHANNEL:
+                self.parameters[payload[4:-8].decode("ascii")] = struct.unpack("<f", payload[-4:])[0]
+            elif channel == ENGINE_CHANNEL and payload[:4] == TIME_SCALE:
+                self.time_scale = struct.unpack("<f", payload[4:])[0]
+
+    def meet(self, fate):
+        print(f"The stand-in is about to {fate}.", flush=True)
+        if fate == "hang":
+            time.sleep(600)
+        if fate == "quit":
+            self.stub.Exchange(UnityMessageProto(header={"status": 400}))
+        os._exit(7)
+
+
+def play(academy, scene, options, fate, last_step):
+    if last_step == -1:
+        academy.meet(fate)
+    command = academy.greet()
+    while True:
+        if command.command == RESET:
+            academy.note("reset", parameters=academy.parameters, time_scale=academy.time_scale, seed=academy.seed)
+            ticks, actions, step = scene(academy, **options), None, 0
+        rows = {}
+        while not rows:  # Unity calls only on ticks when some agent has something to say
+            rows, actions = {behaviour: agents for behaviour, agents in ticks.send(actions).items() if agents}, {}
+        if step == last_step:
+            academy.meet(fate)
+        command, step = academy.exchange(rows), step + 1
+        for behaviour, agents in rows.items() if command.command != RESET else ():
+            given = command.agent_actions[behaviour.name].value
+            for agent, action in zip([agent for agent in agents if not agent.done], given, strict=True):
+                actions[agent.id] = [*action.continuous_actions, *action.discrete_actions]
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("order", type=json.loads)
+    parser.add_argument("--mlagents-port", type=int, default=5004)
+    arguments, flags = parser.parse_known_args()
+    order = arguments.order
+    academy = Academy(arguments.mlagents_port, Path(order["journal"]))
+    fate = [*order["fates"][len(read_journal(academy.journal, "launch")) :], (None, None)][0]
+    academy.note("launch", flags=flags, port=arguments.mlagents_port)
+    play(academy, SCENES[order["scene"]], order["options"], *fate)
+
+
+if __name__ == "__main__":
+    main()
