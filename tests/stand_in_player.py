@@ -8,7 +8,6 @@ import argparse
 import itertools
 import json
 import os
-import shlex
 import struct
 import sys
 import time
@@ -18,7 +17,7 @@ from pathlib import Path
 import grpc
 import numpy as np
 
-import duplex_sdk.envs.unity  # makes the imports below work
+import duplex_sdk.envs.unity  # noqa: F401  (makes the imports below work)
 
 # isort: split
 from mlagents_envs.communicator_objects.command_pb2 import RESET
@@ -29,27 +28,6 @@ from stand_in_scenes import SCENES
 ENGINE_CHANNEL = uuid.UUID("e951342c-4f7e-11ea-b238-784f4387d1f7")
 PARAMETER_CHANNEL = uuid.UUID("534c891e-810f-11ea-a9d0-822485860400")
 TIME_SCALE = struct.pack("<i", 2)
-
-
-class Build:
-    """A program that runs `scene`, and the journal of what its launches were told.
-
-    `fates` gives what becomes of each launch in turn: "crash", "hang" or "quit", and at which step after a reset.
-    """
-
-    def __init__(self, folder, scene, fates=(), **options):
-        folder.mkdir(parents=True, exist_ok=True)
-        self.path, self.journal = folder / "Player.x86_64", folder / "journal.jsonl"
-        order = json.dumps({"scene": scene, "options": options, "fates": fates, "journal": str(self.journal)})
-        root = shlex.quote(str(Path(duplex_sdk.__file__).parents[1]))
-        command = shlex.join([sys.executable, __file__, order])
-        self.path.write_text(f'#!/bin/sh\nPYTHONPATH={root} OMP_NUM_THREADS=1 exec {command} "$@"\n')
-        self.path.chmod(0o755)
-        self.journal.write_text("")
-        self.id = f"unity:{self.path}"
-
-    def events(self, kind):
-        return read_journal(self.journal, kind)
 
 
 def read_journal(journal, kind):

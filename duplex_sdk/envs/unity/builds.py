@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,12 +60,14 @@ class RunningBuild:
             fix = f'Run: chmod +x "{program}"' if isinstance(error, PermissionError) else "Build it for this system."
             raise ConfigError(f"env.id: cannot run {program}: {error.strerror}. {fix}") from None
 
-    def stop(self, patient: bool) -> str:
-        """End the player and all that it started; if `patient`, let it quit first. Returns the end of its log."""
+    def stop(self, ask_to_quit: Callable[[], None], patient: bool) -> str:
+        """End the player and all that it started; if `patient`, give it time to quit. Returns the end of its log."""
         family: list[psutil.Process] = [self.process]
-        with suppress(psutil.NoSuchProcess):
+        with suppress(psutil.NoSuchProcess):  # first, since they cannot be found once it has gone
             family += self.process.children(recursive=True)
-        for process in psutil.wait_procs(family, QUIT_SECONDS if patient else 0)[1]:
+        ask_to_quit()
+        psutil.wait_procs([self.process], QUIT_SECONDS if patient else 0)
+        for process in family:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         self.process.wait()

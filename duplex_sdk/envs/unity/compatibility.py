@@ -10,12 +10,15 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool
 from google.protobuf.internal import builder
+
+from duplex_sdk.errors import ConfigError
 
 MESSAGE_MODULES = "mlagents_envs.communicator_objects.*_pb2"
 
@@ -42,6 +45,8 @@ class MessageImporter:
 
 def repair_mlagents_envs() -> None:
     """Call before anything imports `mlagents_envs`."""
+    if find_spec("mlagents_envs") is None:
+        raise ConfigError('Training in Unity needs mlagents-envs. Run: pip install "duplex-sdk[unity]"')
     sys.meta_path.insert(0, MessageImporter())
     # Each release decodes camera images in one layout only, and which one Unity sends depends on its package version.
     decoder = import_module("duplex_sdk.envs.unity.images").decode_image

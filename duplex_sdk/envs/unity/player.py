@@ -4,22 +4,27 @@ import atexit
 import logging
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from mlagents_envs.base_env import ActionTuple
+from mlagents_envs.communicator_objects.unity_input_pb2 import UnityInputProto
 from mlagents_envs.environment import UnityEnvironment
 from mlagents_envs.exception import UnityException
 from mlagents_envs.side_channel.engine_configuration_channel import EngineConfig, EngineConfigurationChannel
 from mlagents_envs.side_channel.environment_parameters_channel import EnvironmentParametersChannel
 from mlagents_envs.side_channel.stats_side_channel import StatsSideChannel
 
+from duplex_sdk.config.schema import UnityConfig
 from duplex_sdk.envs.unity.builds import RunningBuild
 from duplex_sdk.envs.unity.server import LoopbackServer, PlayerLostError
 from duplex_sdk.errors import GameError
 
 logger = logging.getLogger(__name__)
+
+SEED_LIMIT = 2**31
 
 
 class Connection(UnityEnvironment):
@@ -32,30 +37,46 @@ class Connection(UnityEnvironment):
         finally:
             atexit.unregister(self._close)  # the player closes the server, and this would keep every dead one alive
 
+    def _generate_step_input(self, vector_action: Mapping[str, ActionTuple]) -> UnityInputProto:
+        """The stock way copies numpy's numbers one at a time, and twice, which takes a third of a step."""
+        message = super()._generate_step_input({})
+        for key, batch in vector_action.items():
+            for sticks, choices in zip(batch.continuous.tolist(), batch.discrete.tolist(), strict=True):
+                message.rl_input.agent_actions[key].value.add(continuous_actions=sticks, discrete_actions=choices)
+        return message
+
+
+def behaviour_name(key: str) -> str:
+    """Each team of a behaviour has its own key, such as `Guard?team=1`."""
+    return key.partition("?team=")[0]
+
 
 class Player:
-    """`program` is None for the editor. Any call may raise PlayerLostError."""
+    """`program` is None for the editor. Making one does not wait for it; any later call may raise PlayerLostError."""
 
-    env: Connection
-
-    def __init__(self, program: Path | None, port: int, timeout: float, graphics: bool) -> None:
+    def __init__(self, program: Path | None, settings: UnityConfig, port: int, graphics: bool, seed: int) -> None:
+        self.time_scale, self.seed = settings.time_scale, seed
         self.build: RunningBuild | None = None
-        self.server = LoopbackServer(port, timeout, self._check_alive)
+        self.server = LoopbackServer(port, settings.timeout, self._check_alive)
         self._parameters, self._statistics = EnvironmentParametersChannel(), StatsSideChannel()
         if program is None:
             logger.warning("Press Play in the Unity editor. Listening on port %d.", self.server.port)
             return
-        try:
+        with ExitStack() as on_failure:
+            on_failure.callback(self.server.close)
             self.build = RunningBuild(program, self.server.port, graphics)
-        except BaseException:
-            self.server.close()
-            raise
+            on_failure.pop_all()
 
-    def connect(self, seed: int, time_scale: float) -> None:
+    @cached_property
+    def env(self) -> Connection:
         engine = EngineConfigurationChannel()
-        engine.set_configuration(EngineConfig.default_config()._replace(time_scale=time_scale))
-        with self._blaming_the_scene():
-            self.env = Connection(self.server, seed=seed, side_channels=[engine, self._parameters, self._statistics])
+        engine.set_configuration(EngineConfig.default_config()._replace(time_scale=self.time_scale))
+        channels = [engine, self._parameters, self._statistics]
+        return Connection(self.server, seed=self.seed % SEED_LIMIT, side_channels=channels)
+
+    def keys_of(self, behaviour: str) -> list[str]:
+        """The teams that have reported so far. `behaviour` is a name, or one team's key."""
+        return sorted(key for key in self.env.behavior_specs if behaviour in (key, behaviour_name(key)))
 
     def reset(self, parameters: Mapping[str, float]) -> None:
         for name, value in parameters.items():
@@ -72,10 +93,11 @@ class Player:
         self._statistics.get_and_reset_stats()  # they name no agent, so cannot be traits; unread, they pile up
 
     def stop(self, patient: bool) -> str:
-        """Returns the end of a build's log."""
-        self.server.close()
+        """Returns the end of a build's log, as the last lines of a message."""
         build, self.build = self.build, None
-        return build.stop(patient) if build else ""
+        log = build.stop(self.server.close, patient) if build else ""
+        self.server.close()
+        return f"\nThe player's log ends:\n{log}" if log else ""
 
     def _check_alive(self) -> None:
         if (build := self.build) and (code := build.process.poll()) is not None:

@@ -40,7 +40,8 @@ class LoopbackServer:
         self.latest = UnityOutputProto()
         self._calls: SimpleQueue[UnityMessageProto] = SimpleQueue()
         self._replies: SimpleQueue[UnityMessageProto] = SimpleQueue()
-        self._server = grpc.server(ThreadPoolExecutor(1), options=OPTIONS)
+        self._thread = ThreadPoolExecutor(1)
+        self._server = grpc.server(self._thread, options=OPTIONS)
         add_UnityToExternalProtoServicer_to_server(self, self._server)
         self.port = port
         try:
@@ -77,6 +78,7 @@ class LoopbackServer:
             self._replies.put(GOODBYE)
             self._calls.put(GOODBYE)
             self._server.stop(grace=1).wait()
+            self._thread.shutdown()
 
     def _next_call(self) -> UnityOutputProto:
         deadline = time.monotonic() + self.timeout

@@ -1,0 +1,113 @@
+"""A Unity player as a Scene: it runs while the trainer learns, and is started again if it dies."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+
+from duplex_sdk.config import Config
+from duplex_sdk.contexts import Setting
+from duplex_sdk.envs.scenes import Report
+from duplex_sdk.envs.unity.behaviour import Behaviour
+from duplex_sdk.envs.unity.player import Player
+from duplex_sdk.envs.unity.server import PlayerLostError
+from duplex_sdk.errors import GameError
+
+logger = logging.getLogger(__name__)
+
+DECIDING, FINISHED = range(2)  # as get_steps returns them
+MAX_LOSSES, STEADY_STEPS = 3, 1000  # a player that lasts this long is forgiven the losses before it
+SEED_PARAMETER, SEED_RANGE = "duplex_seed", 2**24  # parameters are float32, which holds whole numbers this far
+
+
+def parameters(config: Config, seed: int, context: Setting) -> dict[str, float]:
+    """Unity takes its own seed only at launch, so each reset's goes as a parameter, for scenes that care to repeat."""
+    values = {SEED_PARAMETER: seed % SEED_RANGE, **config.env.unity.parameters}
+    for name, value in context.items():
+        choices = config.contexts[name].choices
+        values[name] = choices.index(value) if choices else value
+    return values
+
+
+class UnityScene:
+    """`launch` starts a player from a seed. `rivals` is the key of the second team, in a game of two."""
+
+    def __init__(
+        self, config: Config, behaviour: Behaviour, rivals: str | None, launch: Callable[[int], Player]
+    ) -> None:
+        self.config, self.behaviour, self.rivals, self.launch = config, behaviour, rivals, launch
+        self.player: Player | None = None
+        self.losses = self.steps = self._keys_met = 0
+        self._keys: list[str] = []
+        # mlagents-envs waits for the player inside each call, so the calls are made from a thread.
+        self._thread = ThreadPoolExecutor(1)
+        self._report: Future[Report]
+        self._deciding: dict[str, np.ndarray] = {}  # the agents of the last report, by key
+        self._actions: dict[int, np.ndarray] = {}  # each agent's latest, if there are trait functions to take it
+
+    def reset(self, seed: int, context: Setting) -> None:
+        self.player = self.player or self.launch(seed)
+        self._report = self._thread.submit(self._reset, self.player, parameters(self.config, seed, context))
+
+    def send(self, actions: np.ndarray) -> None:
+        assert self.player is not None
+        self._report = self._thread.submit(self._step, self.player, actions.copy())
+
+    def receive(self) -> Report | None:
+        try:
+            return self._report.result()
+        except PlayerLostError as loss:
+            self._count(loss)
+            return None
+
+    def close(self) -> None:
+        if self.player:
+            self.player.stop(patient=True)
+        self._thread.shutdown()
+
+    def _count(self, loss: PlayerLostError) -> None:
+        assert self.player is not None
+        log, self.player = self.player.stop(patient=False), None
+        self.losses, self.steps = 1 + self.losses * (self.steps < STEADY_STEPS), 0
+        if self.losses == MAX_LOSSES:
+            raise GameError(
+                f"The Unity player was lost {MAX_LOSSES} times in a row; the last time it {loss}. Fix the scene, or "
+                f"raise env.unity.timeout if it is only slow, and carry on with --resume.{log}"
+            ) from None
+        logger.warning("The Unity player %s. Its open episodes are dropped, and it starts again.", loss)
+
+    def _reset(self, player: Player, values: dict[str, float]) -> Report:
+        self._actions, self._keys, self._keys_met = {}, [], 0
+        player.reset(values)
+        return self._read(player)
+
+    def _step(self, player: Player, actions: np.ndarray) -> Report:
+        batches, first = {}, 0
+        for key, agents in self._deciding.items():
+            batches[key] = self.behaviour.action_tuple(own := actions[first : first + len(agents)])
+            first += len(agents)
+            if self.behaviour.translator.traits.functions:
+                self._actions.update(zip(agents.tolist(), own, strict=True))
+        player.step(batches)
+        self.steps += 1
+        return self._read(player)
+
+    def _read(self, player: Player) -> Report:
+        env = player.env
+        if len(env.behavior_specs) != self._keys_met:  # a team is known only once one of its agents has reported
+            self._keys_met, self._keys = len(env.behavior_specs), player.keys_of(self.behaviour.name)
+            for key in self._keys:
+                self.behaviour.require_alike(key, env.behavior_specs[key])
+        self._deciding = {key: env.get_steps(key)[0].agent_id for key in self._keys}
+        both = [(key, env.get_steps(key)[kind]) for kind in (FINISHED, DECIDING) for key in self._keys]
+        batches, agents, groups, teams = [], [], [], []
+        for key, steps in both:
+            if len(steps):
+                batches.append(steps)
+                agents += steps.agent_id.tolist()
+                groups += steps.group_id
+                teams += [key == self.rivals] * len(steps)
+        led_here = [self._actions.pop(agent, None) for agent in agents] if self._actions else []
+        agent, group, team = np.array([agents, groups, teams], int)
+        return Report(agent, group, team, self.behaviour.rows(batches, led_here))
