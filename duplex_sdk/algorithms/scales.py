@@ -7,6 +7,7 @@ from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.spaces import Layout
 
 LEVEL_STEPS = 25_000
+EVENT_SHARPNESS = 4.0  # as if 16 steps were averaged
 
 
 class Moments:
@@ -56,6 +57,28 @@ class SenseScales:
 
     def state(self) -> State:
         return self.numbers.state() | join(**{field.name: moments.state() for field, moments in self.lists.items()})
+
+
+class Events:
+    """Finds the traits that count events, such as shots or pickups: mostly zero, and seldom otherwise twice running.
+
+    An event's step-to-step spread is nearly all noise, which would make a doubled rate look like no difference.
+    """
+
+    def __init__(self, traits: int) -> None:
+        self.counts = np.zeros((3, traits))  # of steps, of those with the trait, and of those with it twice running
+
+    def add(self, traits: np.ndarray, before: np.ndarray) -> None:
+        self.counts += np.count_nonzero([np.ones_like(traits), traits, traits * before], axis=1)
+
+    def sharpness(self) -> np.ndarray:
+        """How many times more a standard deviation of each trait should count."""
+        steps, happened, repeated = self.counts
+        shares = np.maximum(happened / steps.clip(min=1), repeated / happened.clip(min=1))
+        return np.interp(shares, (0.25, 0.35), (EVENT_SHARPNESS, 1))
+
+    def state(self) -> State:
+        return {"counts": self.counts}
 
 
 class Level:

@@ -16,6 +16,6 @@ def part(state: State, prefix: str) -> State:
 
 
 def overwrite(live: State, saved: State) -> None:
-    """Restore in place, so that every view of the live arrays sees the saved values."""
+    """Restore in place, so that every view of the live arrays sees the saved values. Any not saved start afresh."""
     for name, array in live.items():
-        array[...] = saved[name]
+        array[...] = saved.get(name, array)

@@ -42,7 +42,7 @@ def train_run(config: Config, folder: RunFolder, resume: bool, console: Console)
                 seconds = run_loop(config, world, learner, folder, monitor)
 
             console.print("Confirming the cast on unseen episodes.")
-            scales = dict(zip(world.layout.traits, learner.gains.scale()[1:], strict=True))
+            scales = learner.trait_scales()
             figures = Evaluator(world, policy.cpu(), config, scales).confirm()
             weights = {name: tensor.numpy() for name, tensor in policy.state_dict().items()}
             folder.save_cast(

@@ -16,7 +16,7 @@ TIGHTENING = (0.6, 0.8)  # the floor is pressed only from here, since a new styl
 SETTLING = 0.6  # from here pushes keep their direction, so that nobody ends between two styles
 HEADING_LAG, CENTRE_LAG = 0.1, 0.05
 BEST_LAG = 0.1  # v̂ rises at once but sinks slowly, so that a stumbling lead does not lower the bar
-DIAL_PUSH = 0.5  # of the cast's reward per step, for each standard deviation of the trait
+DIAL_PUSH = 0.7  # of the cast's reward per step, for each standard deviation of the trait
 
 
 def first_headings(characters: int, traits: int, seed: int) -> np.ndarray:
@@ -40,10 +40,12 @@ class Coach:
         self.centres = np.zeros_like(self.headings)  # each character's usual traits, less the mean of all steps
         self.best, self.progress, self.ramp = np.zeros((shape[0], 1)), np.zeros(()), np.zeros(())
 
-    def steer(self, progress: float, updates: int, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    def steer(
+        self, progress: float, updates: int, mean: np.ndarray, scale: np.ndarray, sharpness: np.ndarray
+    ) -> np.ndarray:
         """Priorities [anchor context, style, 1 + K]: the weight of the game's value, then w.
 
-        `mean` and `scale` are those of a step's reward and traits.
+        `mean` and `scale` are those of a step's reward and traits; `sharpness` makes some traits count for more.
         """
         elapsed = max(progress - self.progress.item(), 0)
         self.progress[...] = progress
@@ -59,15 +61,15 @@ class Coach:
         ramp, settling = self.ramp.item(), progress > SETTLING
         strictness = known * ramp * np.interp(progress, TIGHTENING, (0, 1))
         approach(self.centres, known[..., None] * (self.cast.traits - mean[1:]), elapsed, CENTRE_LAG)
-        gaps = equations.nearest_gap(self.cast.traits / scale[1:])
+        gaps = equations.nearest_gap(self.cast.traits / scale[1:] * sharpness)
         approach(self.headings, self._directions(gaps), elapsed * ramp * (not settling), HEADING_LAG)
         pace = (values.clip(min=0) / self.cast.lengths.clip(min=1)).mean(1, keepdims=True) / scale[0]
         standing = Standing(values, self.best, pace, gaps, elapsed, ramp, strictness)
         game, difference = self.balance.weigh(standing)
-        pushes = ramp * self.diversity * difference[..., None] * self.headings
+        pushes = ramp * self.diversity * difference[..., None] * self.headings * sharpness
         characters = np.concatenate([game[..., None], pushes], 2)
         characters[:, 0] = np.eye(characters.shape[2])[0]  # the lead plays for the game alone
-        dials = ramp * DIAL_PUSH * pace[..., None] * np.pad(self.dials, [(0, 0), (1, 0)])
+        dials = ramp * DIAL_PUSH * pace[..., None] * np.pad(self.dials * sharpness, [(0, 0), (1, 0)])
         return np.concatenate([characters, dials], 1)
 
     @property

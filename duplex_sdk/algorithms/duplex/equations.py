@@ -34,6 +34,16 @@ def diversity_value(successors: Tensor, entropy: Tensor, push: Tensor, reach: Te
     return torch.minimum((successors * push).sum(1), reach * strength) + entropy * strength
 
 
+def dial_value(successors: Tensor, turns: Tensor, push: Tensor, spans: Tensor) -> Tensor:
+    """A dial asks for ψ = turn x span, and pays for the way there but not beyond. [B, D], [B, D], [B, D], [D] → [B]
+
+    `push` is in proportion to the turn; its root makes a half turn nearly as firm, while 0 still asks for nothing.
+    """
+    return (
+        push / turns.abs().sqrt().clamp(min=1e-6) * torch.minimum(turns.sign() * successors, turns.abs() * spans)
+    ).sum(1)
+
+
 def intrinsic_scale(game_value: np.ndarray, diversity_value: np.ndarray, floor: float, least: float) -> np.ndarray:
     """Equation 3: χ' = |v_e / v_d| (1 − ρ). |v_d| counts as at least `least`, since it starts at zero."""
     return np.abs(game_value) / np.maximum(np.abs(diversity_value), least) * (1 - floor)

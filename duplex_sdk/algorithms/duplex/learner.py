@@ -13,7 +13,7 @@ from duplex_sdk.algorithms.duplex.styles import draw_styles
 from duplex_sdk.algorithms.duplex.update import Tensors, Update
 from duplex_sdk.algorithms.engine import Engine
 from duplex_sdk.algorithms.replay import Replay, fitting_capacity
-from duplex_sdk.algorithms.scales import Endings, Level, Moments, SenseScales
+from duplex_sdk.algorithms.scales import Endings, Events, Level, Moments, SenseScales
 from duplex_sdk.algorithms.state import State, join, overwrite, part
 from duplex_sdk.config import Config
 from duplex_sdk.envs.episodes import Episode, Tally
@@ -26,19 +26,21 @@ POLICY_DELAY = 2
 TRIAL_SHARE = 0.35  # of episodes, played by the policy that would ship
 COACH_EVERY = 256  # steps
 EXPLORING = -1
+DIAL_SPAN = 1.0  # how far a dial's end lies from a character's usual trait, in standard deviations
 
 
 class Learner:
     def __init__(self, config: Config, policy: Policy, seats: int, engine: Engine) -> None:
         self.config, self.settings, self.policy, self.layout = config, config.algorithm, policy, policy.layout
         self.engine, self.device = engine, engine.device
-        self.update = Update(policy, self.settings, engine.bfloat16, engine.device)
+        self.update = Update(policy, config, engine.bfloat16, engine.device)
         width = self.update.stored["style"].stop
         capacity = fitting_capacity(self.settings.replay_size, width, sum(f.size for f in self.layout.fields("image")))
         self.replay = Replay(capacity, width, self.layout, policy.encoder.history, seats, engine.device)
         self.coach, self.tally, self.endings = Coach(config, self.layout), Tally(self.layout, seats), Endings()
         self.senses = SenseScales(self.layout)
         self.gains, self.level = Moments(1 + len(self.layout.traits)), Level()
+        self.events = Events(len(self.layout.traits))
         self.styles = np.zeros((seats, policy.style_size), np.float32)
         self.on_trial = np.full(seats, EXPLORING)  # the character that each seat tries out
         self.matches = np.full(seats, UNRATED)
@@ -52,7 +54,9 @@ class Learner:
                 return GraphedStep(step)
             graph = self.settings.model_dump(include={"successor_entropy", "successor_mean"})
             return (
-                NativeStep(step, f"{graph}{self.layout!r}{policy.characters}{policy.encoder.history}{engine}")
+                NativeStep(
+                    step, f"{graph}{self.layout!r}{policy.characters}{config.dials}{policy.encoder.history}{engine}"
+                )
                 if engine.native
                 else step
             )
@@ -114,6 +118,10 @@ class Learner:
         self.losses = self._learn_from(self.update.state, *drawn)
         self.updates += ROUND
 
+    def trait_scales(self) -> dict[str, float]:
+        """A large difference in each trait, in its own units."""
+        return dict(zip(self.layout.traits, self.gains.scale()[1:] / self.events.sharpness(), strict=True))
+
     def metrics(self) -> dict[str, float]:
         sticks, buttons = self.update.state["log_temperature"].exp().tolist()
         losses = {f"{name}_loss": loss.item() for name, loss in self.losses.items()}
@@ -142,7 +150,7 @@ class Learner:
 
     def _arrays(self) -> State:
         names = ("styles", "on_trial", "steps", "updates", "trials", "coached_steps", "measured_rows", "horizon")
-        parts = ("coach", "replay", "senses", "gains", "level", "endings")
+        parts = ("coach", "replay", "senses", "gains", "level", "endings", "events")
         own = {name: getattr(self, name) for name in names} | {"tally": self.tally.sums}
         return own | join(**{name: getattr(self, name).state() for name in parts})
 
@@ -187,7 +195,8 @@ class Learner:
         centre = self.gains.mean.copy()
         centre[0] *= self.endings.fixed_length
         scale = self.gains.scale(centre)
-        priorities = self.coach.steer(progress, int(self.updates), centre, scale)
+        sharpness = self.events.sharpness()
+        priorities = self.coach.steer(progress, int(self.updates), centre, scale, sharpness)
         discounts = schedules.discounts(self.settings.discount, int(self.horizon), len(self.layout.traits))
 
         # Taking (1 − γ) L from each reward and L from each termination lowers all values by L, and changes no choice.
@@ -200,6 +209,8 @@ class Learner:
         news = {
             "rate": self.settings.learning_rate * schedules.cooling(progress),
             "stick_entropy": schedules.stick_entropy(progress),
+            "button_entropy": schedules.button_entropy(progress),
+            "dial_spans": DIAL_SPAN / sharpness[self.update.dialled],
             "relabel_share": schedules.relabel_share(self.coach.ramp.item()),
             "discounts": discounts,
             "endings": np.pad([-level / scale[0]], (0, len(self.layout.traits))),
@@ -213,7 +224,10 @@ class Learner:
             self.update.state[name].copy_(torch.as_tensor(values))
 
     def _measure_new_rows(self) -> None:
-        columns, rows = self.layout.columns, self.replay.since(int(self.measured_rows))["table"]
+        columns, chunk = self.layout.columns, self.replay.since(int(self.measured_rows))
+        rows, linked = chunk["table"], chunk["previous"] >= self.replay.oldest
+        before = self.replay.table[torch.from_numpy(chunk["previous"][linked] % self.replay.capacity)].cpu().numpy()
+        self.events.add(rows[linked, columns["traits"]], before[:, columns["traits"]])
         self.coached_steps[...], self.measured_rows[...] = self.steps, self.replay.count
         self.senses.add(rows[:, self.layout.senses])
         status = rows[:, columns["status"].start]

@@ -17,6 +17,11 @@ def stick_entropy(progress: float) -> float:
     return float(np.interp(progress, (0, 0.7), (0.25, -1.25)))
 
 
+def button_entropy(progress: float) -> float:
+    """As a share of the most that the allowed choices can have."""
+    return float(np.interp(progress, (0, 0.7), (0.6, 0.1)))
+
+
 def centring(progress: float) -> float:
     """The share of the values' level that is taken off. A critic that is steady too soon settles for standing still."""
     return float(np.interp(progress, (0.25, 0.5), (0, 1)))

@@ -10,7 +10,7 @@ from duplex_sdk.algorithms.anchors import nearness
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.duplex.critic import Critic
 from duplex_sdk.algorithms.duplex.styles import draw_styles
-from duplex_sdk.config import AlgorithmConfig
+from duplex_sdk.config import Config
 from duplex_sdk.envs.world import TERMINATED
 from duplex_sdk.policy import Policy
 from duplex_sdk.spaces import lay_out
@@ -19,7 +19,6 @@ Tensors = dict[str, Tensor]
 
 TARGET_RATE = 0.04
 FIRST_TEMPERATURES = (0.05, 0.3)  # sticks, buttons: any colder, and a button is settled on before it is understood
-BUTTON_ENTROPY = 0.3  # of the most that the allowed choices can have
 REACH = 0.5  # standard deviations from a character's usual traits
 AVERAGING = 100  # the shipped actor is the mean of about the last hundredth of the actors so far
 
@@ -27,7 +26,8 @@ AVERAGING = 100  # the shipped actor is the mean of about the last hundredth of 
 class Update:
     """Holds the networks' shapes and the settings. All that changes is in `state`, which each step is handed."""
 
-    def __init__(self, policy: Policy, settings: AlgorithmConfig, bfloat16: bool, device: torch.device) -> None:
+    def __init__(self, policy: Policy, config: Config, bfloat16: bool, device: torch.device) -> None:
+        settings = config.algorithm
         self.policy, self.settings, self.bfloat16, self.device = policy.to(device), settings, bfloat16, device
         self.layout = layout = policy.layout
         traits, choices = len(layout.traits), sum(layout.branches)
@@ -36,7 +36,8 @@ class Update:
         self.critic = Critic(policy.encoder, policy.style_size, 2 + traits, settings.width).to(device)
         row_size = layout.columns["pixels"].start  # replay keeps the pixels apart
         self.stored = lay_out({"row": row_size, "chosen": layout.action_size, "style": policy.style_size})
-        self.batch_sizes = [situation, layout.sticks, choices, choices, 2 + traits, 1 + traits]
+        self.dialled = [layout.traits.index(name) for name in config.dials]
+        self.batch_sizes = [situation, layout.sticks, choices, choices, 2 + traits, 1 + traits + len(self.dialled)]
         self.anchors = torch.tensor(layout.contexts, device=device)
         # The traits together weigh as much as the game, however many there are.
         self.head_weights = torch.tensor([1, 1] + [1 / traits] * traits, device=device)
@@ -55,6 +56,8 @@ class Update:
             "relabel_share": torch.zeros(1, device=device),
             "rate": torch.zeros(1, device=device),
             "stick_entropy": torch.zeros(1, device=device),
+            "button_entropy": torch.zeros(1, device=device),
+            "dial_spans": torch.zeros(len(self.dialled), device=device),
             "sense_mean": policy.encoder.mean,
             "sense_scale": policy.encoder.scale,
             "gain_centres": torch.zeros(table, 1 + traits, device=device),
@@ -84,11 +87,13 @@ class Update:
 
         arrival = self._situation(state, senses[1], style)
         following, entropy = self._look_ahead(state["actor"], state["target"], arrival, end[:, columns["mask"]], noise)
-        target = equations.bootstrapped_target(gained, weight, following, _bonus(state, entropy))
+        # Buttons always have entropy, so in full it would be a wage for staying alive, and a lander would hover.
+        usual = state["log_temperature"][1].exp() * self._wanted_entropy(state, start[:, columns["mask"]])[1]
+        target = equations.bootstrapped_target(gained, weight, following, _bonus(state, entropy) - usual)
 
         sticks, *picks = start[:, self.stored["chosen"]].split([layout.sticks, *[1] * len(layout.branches)], 1)
         buttons = [pick == torch.arange(n, device=self.device) for pick, n in zip(picks, layout.branches, strict=True)]
-        situation, priorities = self._situation(state, senses[0], style), place @ state["priorities"]
+        situation, priorities = self._situation(state, senses[0], style), self._priorities(state, place)
         return torch.cat([situation, sticks, *buttons, start[:, columns["mask"]], target, priorities], 1)
 
     def critic_step(self, state: Tensors, batch: Tensor) -> Tensor:
@@ -108,7 +113,11 @@ class Update:
         bonus = _bonus(state, entropy)
         successor_entropy = (values[:, 1] + bonus) * self.settings.successor_entropy
         reach = REACH / (1 - state["discounts"][1])
-        diversity = equations.diversity_value(values[:, 2:], successor_entropy, priorities[:, 1:], reach)
+        push, dial_push = priorities[:, 1:].tensor_split([len(self.layout.traits)], 1)
+        diversity = equations.diversity_value(values[:, 2:], successor_entropy, push, reach)
+        if self.dialled:
+            turns, spans = situation[:, -len(self.dialled) :], state["dial_spans"] / (1 - state["discounts"][1])
+            diversity = diversity + equations.dial_value(values[:, 2:][:, self.dialled], turns, dial_push, spans)
         loss = -(priorities[:, 0] * values[:, 0] + bonus + diversity).mean()
         flat.adam_step(state, "actor", torch.autograd.grad(loss, actor)[0], state["rate"])
 
@@ -135,6 +144,14 @@ class Update:
         entropy = -torch.stack([log_density, (chances * log_chances).sum(1)], 1)
         return equations.merge_twins(twins, self.settings.successor_mean), entropy
 
+    def _priorities(self, state: Tensors, place: Tensor) -> Tensor:
+        """The weight of the game's value, the character's push, and the strength of each dial's."""
+        if not self.dialled:
+            return place @ state["priorities"]
+        is_dial = torch.arange(place.shape[1], device=self.device) % self.policy.style_size >= self.policy.characters
+        dials = ((place * is_dial).abs() @ state["priorities"])[:, 1:][:, self.dialled]
+        return torch.cat([(place * ~is_dial) @ state["priorities"], dials], 1)
+
     def _situation(self, state: Tensors, senses: Tensor, style: Tensor) -> Tensor:
         scales = {"mean": state["sense_mean"], "scale": state["sense_scale"]}
         return torch.cat([torch.func.functional_call(self.policy.encoder, scales, senses), style], 1)
@@ -143,7 +160,7 @@ class Update:
         most = mask.new_zeros(())
         for allowed in mask.split(self.layout.branches, 1) if self.layout.branches else ():
             most = most + allowed.sum(1).log().mean()
-        return torch.stack([state["stick_entropy"][0] * self.layout.sticks, BUTTON_ENTROPY * most])
+        return torch.stack([state["stick_entropy"][0] * self.layout.sticks, state["button_entropy"][0] * most])
 
     def _precision(self) -> torch.autocast:
         return torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
