@@ -70,17 +70,19 @@ def train(
     out: str | PathLike[str] | None = None,
     *,
     resume: bool = False,
+    start_from: str | PathLike[str] | None = None,
     overrides: Sequence[str] = (),
     quiet: bool = False,
     **settings: Any,
 ) -> Cast:
     """Train a cast into the folder `out`, by default a new one under runs/.
 
+    `start_from` is an earlier run, whose characters go on training in this config's game.
     `settings` are sections of the config, such as `cast={"size": 6}`; `overrides` are as `--set` takes them.
     """
     resolved, console = _resolve(config, overrides, settings), new_console(quiet)
     folder = RunFolder(Path(out or f"runs/{datetime.now():%Y-%m-%d-%H%M%S-%f}"))
-    train_run(resolved, folder, resume, console)
+    train_run(resolved, folder, resume, console, None if start_from is None else RunFolder(Path(start_from)))
     cast = Cast(folder, resolved)
     print_figures(console, cast.figures)
     return cast

@@ -1,6 +1,7 @@
 """A trained cast, as users hold it."""
 
 import json
+import timeit
 from collections.abc import Mapping
 from contextlib import closing
 from functools import cached_property
@@ -8,12 +9,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import torch
 
+from duplex_sdk.analysis.controls import Controls
+from duplex_sdk.analysis.diagnoses import diagnose
 from duplex_sdk.analysis.evaluation import EPISODES, Evaluator
-from duplex_sdk.analysis.figures import Figures
+from duplex_sdk.analysis.expectations import Expectations, Verdict, check_expectations
+from duplex_sdk.analysis.figures import Figures, renamed
+from duplex_sdk.analysis.names import descriptive_names
 from duplex_sdk.analysis.rollouts import EVALUATION_SEED, TRAINING_SEEDS
-from duplex_sdk.config import Config, Reference, load_config
+from duplex_sdk.config import Config, Reference, load_config, load_document
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.export.graph import Graph
@@ -21,12 +27,16 @@ from duplex_sdk.export.manifest import build_manifest
 from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.files import write_atomically
 from duplex_sdk.policy import Policy
+from duplex_sdk.roster import Roster
 from duplex_sdk.runtime import Model, Who
 from duplex_sdk.training.folder import RunFolder
 
 
 class Cast:
-    """Comes from `duplex_sdk.train` or `Cast.load`. `figures` are those measured when training ended."""
+    """Comes from `duplex_sdk.train` or `Cast.load`.
+
+    `figures` and `controls` are those measured when training ended, for the trained characters that ship.
+    """
 
     def __init__(self, folder: RunFolder, config: Config) -> None:
         self.run, self.config = folder.path, config
@@ -34,11 +44,12 @@ class Cast:
             self.policy = Policy(folder.read_layout(), config).requires_grad_(False)
         weights, self._outcome = folder.load_cast()
         try:
-            self.policy.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+            # A cast without calibration's tables keeps the ones that change nothing.
+            self.policy.load_state_dict(self.policy.state_dict() | {k: torch.tensor(v) for k, v in weights.items()})
         except RuntimeError:
             raise DuplexError(f"{folder.config} does not fit the trained network. Undo any edits to it.") from None
-        self.figures = self._outcome.figures
-        self.characters = [character.name for character in self.figures.characters]
+        self._roster_file = folder.characters
+        self._read_roster()
 
     @classmethod
     def load(cls, run: str | PathLike[str], env: Reference | dict | None = None, traits: dict | None = None) -> "Cast":
@@ -61,13 +72,38 @@ class Cast:
         if episodes < 1 or not 0 <= seed <= TRAINING_SEEDS - episodes:
             raise ConfigError(f"Evaluate 1 or more episodes, on seeds from 0 to {TRAINING_SEEDS - 1:,}.")
         with closing(open_world(self.config)) as world:
-            if world.layout != self.policy.layout:
-                raise ConfigError(
-                    f"The game's spaces or traits have changed since {self.run} was trained. Train again."
-                )
+            self.policy.layout.require_same_game(world.layout)
+            if world.layout.traits != self.policy.layout.traits:
+                raise ConfigError(f"The traits have changed since {self.run} was trained. Undo that, or train again.")
             evaluator = Evaluator(world, self.policy, self.config, self._outcome.trait_scales, contexts)
             evaluator.reins = {character.name: character.reined_in for character in self.figures.characters}
-            return evaluator.measure(episodes, seed)
+            return self._diagnosed(evaluator.measure(episodes, seed, self._roster.vectors))
+
+    def test(self, expectations: str | PathLike[str]) -> list[Verdict]:
+        """Check a file of expectations by playing the ONNX model."""
+        wishes = load_document(Path(expectations), Expectations)
+        return check_expectations(wishes, self.policy, self.config, self._roster.vectors)
+
+    def save_character(
+        self, name: str, blend: Mapping[str, float], dials: Mapping[str, float] | None = None, difficulty: float = 1.0
+    ) -> None:
+        """Add a named setting to the run's characters.yaml, and so to every later export."""
+        self._read_roster()  # the designer may have edited it meanwhile
+        self._roster.save(name, blend, dials or {}, difficulty)
+        self._read_roster()
+
+    def report(self, path: str | PathLike[str] | None = None) -> Path:
+        """Write the cast report, one HTML file that needs no network. By default it is the run's report.html."""
+        from duplex_sdk.report.page import write_report
+
+        write_report(self, path := Path(path or self.run / "report.html"))
+        return path
+
+    def studio(self, port: int = 0, open_browser: bool = True) -> None:
+        """Serve the live page on this computer, until Ctrl-C."""
+        from duplex_sdk.report.studio import serve
+
+        serve(self, port, open_browser)
 
     def export(
         self,
@@ -90,6 +126,15 @@ class Cast:
         write_atomically({path: model, manifest: json.dumps(description, indent=2, allow_nan=False).encode()})
         return path
 
+    def latency(self, npcs: int) -> float:
+        """Seconds for the model to decide for this many NPCs at once, on one core."""
+        feed = {
+            name: np.repeat(np.float32(rows), npcs, 0)
+            for name, rows in self.model.manifest["references"][0]["inputs"].items()
+        }
+        outputs = [port.name for port in self._graph.outputs if port.path[0] == self.config.cast.plays]
+        return min(timeit.repeat(lambda: self.model.session.run(outputs, feed), number=1, repeat=5))
+
     def act(self, observation: Any, who: Who, **options: Any) -> Any:
         """Actions for one NPC or many, exactly as the export gives them. See `runtime.Model.act`."""
         return self.model.act(observation, who, **options)
@@ -97,7 +142,27 @@ class Cast:
     @cached_property
     def model(self) -> Model:
         """The export, in memory."""
-        return Model(self._graph.model, build_manifest(self._graph, self.config, self.figures))
+        return Model(
+            self._graph.model, build_manifest(self._graph, self.config, self.figures, self.controls, self._roster)
+        )
+
+    def _read_roster(self) -> None:
+        outcome = self._outcome
+        first_names = descriptive_names(outcome.figures, outcome.trait_scales)
+        self._roster = roster = Roster(self._roster_file, self.config, first_names)
+        names = roster.names or {"lead": "lead"}  # with only made characters left, the lead's figures are the cast's
+        kept = [i for i, own in enumerate(roster.ids) if own in names]
+        dials = [
+            dial.model_copy(update={key: [getattr(dial, key)[i] for i in kept] for key in ("values", "qualities")})
+            for dial in outcome.controls.dials
+        ]
+        self.characters, self.controls = list(roster.vectors), Controls(dials=dials)
+        self.figures = self._diagnosed(renamed(outcome.figures, names))
+        self.__dict__.pop("model", None)
+
+    def _diagnosed(self, figures: Figures) -> Figures:
+        idle = [dial.name for dial in self.controls.dials if not dial.works]
+        return figures.model_copy(update={"problems": diagnose(figures, idle)})
 
     def _for_target(self, target: str, bake: str | None, context: Mapping[str, Any] | None) -> tuple[bytes, dict]:
         if target not in ("onnx", "mlagents"):

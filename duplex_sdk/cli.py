@@ -60,13 +60,16 @@ def check(config: ConfigFile, overrides: Overrides = None) -> None:
 
 @app.command()
 def train(
-    config: ConfigFile,
     out: Annotated[Path, typer.Option(help="The run's folder.")],
+    config: Annotated[Path | None, typer.Argument(help="A YAML config. With --from, by default that run's.")] = None,
     overrides: Overrides = None,
     resume: Annotated[bool, typer.Option("--resume", help="Carry on from the folder's checkpoint.")] = False,
+    start_from: Annotated[Path | None, typer.Option("--from", help="Start warm, with this run's characters.")] = None,
 ) -> None:
     """Train a cast into a folder."""
-    duplex_sdk.train(config, out, resume=resume, overrides=overrides or ())
+    if not (config := config or (start_from and start_from / "config.yaml")):
+        raise ConfigError("Name a config, as in `duplex train cast.yaml --out RUN`. `duplex init` writes one.")
+    duplex_sdk.train(config, out, resume=resume, start_from=start_from, overrides=overrides or ())
 
 
 @app.command()
@@ -99,11 +102,36 @@ def export(
     """Write and verify the ONNX model and its manifest."""
     cast = duplex_sdk.Cast.load(run)
     cast.export(out, target.value, bake, _pairs(context))
-    print(
-        f"Wrote {out} ({out.stat().st_size / 1000:.0f} kB) and {out.with_suffix('.json')}.",
-        *cast.figures.problems,
-        sep="\n",
-    )
+    one, crowd = (1000 * cast.latency(count) for count in (1, 1000))
+    print(f"Wrote {out} ({out.stat().st_size / 1000:.0f} kB) and {out.with_suffix('.json')}.")
+    print(f"On one core here, it decides in {one:.2g} ms for one NPC and {crowd:.2g} ms for 1,000.")
+    print(*cast.figures.problems, sep="\n", end="\n" * bool(cast.figures.problems))
+
+
+@app.command()
+def test(run: Run, expectations: Annotated[Path, typer.Argument(help="A YAML file of expectations.")]) -> None:
+    """Check a designer's expectations on the export. Exits with 1 unless all of them hold."""
+    verdicts = duplex_sdk.Cast.load(run).test(expectations)
+    print(*verdicts, sep="\n")
+    if any(verdict.outcome == "unsure" for verdict in verdicts):
+        print(f"An unsure result is too close to call. Raise `episodes` in {expectations}, or loosen its bound.")
+    raise typer.Exit(0 if all(verdict.outcome == "holds" for verdict in verdicts) else 1)
+
+
+@app.command()
+def report(run: Run, out: Annotated[Path | None, typer.Option(help="By default RUN/report.html.")] = None) -> None:
+    """Write the cast report, one HTML file that needs no network."""
+    print(f"Wrote {duplex_sdk.Cast.load(run).report(out)}.")
+
+
+@app.command()
+def studio(
+    run: Run,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="By default any that is free.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
+) -> None:
+    """Watch the cast play, and try its controls, on a page that only this computer can reach."""
+    duplex_sdk.Cast.load(run).studio(port, browser)
 
 
 def _pairs(options: list[str] | None) -> dict[str, str]:

@@ -10,6 +10,9 @@ from duplex_sdk.spaces import Layout
 
 LOG_STD_RANGE = (-5.0, 1.0)
 FORBIDDEN = -1e9  # finite, so that a mask of all zeros gives no NaN
+DIAL_SETTINGS = (-1.0, -0.5, 0.0, 0.5, 1.0)
+HANDICAP_KNOTS = 11
+HESITATION = 12.0  # added at a full lapse to the logit of each branch's first choice, which is usually to do nothing
 
 
 class Actor(nn.Module):
@@ -98,6 +101,14 @@ class Policy(nn.Module):
         self.decoder = Decoder(layout)
         # Row i is the style that character i plays: its own, unless it had to be reined in towards another.
         self.styles = nn.Buffer(torch.eye(self.style_size))
+        # Calibration's results: what the network is given at evenly spaced settings of each dial and of the handicap,
+        # and how much of the steadiest character a blend of each pair takes.
+        self.turns = nn.Buffer(torch.tensor(DIAL_SETTINGS).repeat(self.characters, len(config.dials), 1))
+        self.lapses = nn.Buffer(torch.linspace(0, 1, HANDICAP_KNOTS).repeat(self.characters, 1))
+        self.steadying = nn.Buffer(torch.zeros(self.characters, self.characters))
+        self.steadiest = nn.Buffer(torch.zeros(self.characters))
+        idling = [0.0] * 2 * layout.sticks + [HESITATION * (i == 0) for count in layout.branches for i in range(count)]
+        self.idling = nn.Buffer(torch.tensor(idling), persistent=False)
 
     def personalities(self) -> np.ndarray:
         """Each character's personality, with the dials and the handicap at 0."""
@@ -111,9 +122,26 @@ class Policy(nn.Module):
             past = torch.where(filled > 0.5, history[:, :-1], torch.cat([frame] * (self.encoder.history - 1), 1))
             senses = torch.cat([past, frame], 1)
             history = torch.cat([senses[:, self.layout.frame_size :], 0 * filled + 1], 1)
-        style, handicap = personality[:, : self.style_size], personality[:, self.style_size :]
-        # A handicap dulls perception, which weakens sticks and buttons alike.
-        output = self.actor(self.encoder(senses) * (1 - handicap), style @ self.styles)
+        style, lapse = self._calibrated(personality)
+        # A lapse first dulls perception, which leaves a style its posture and habits, and at last stills the hands.
+        output = self.actor(self.encoder(senses) * (1 - lapse), style @ self.styles)
+        output = output * (1 - lapse * lapse) + self.idling * lapse * lapse
         deterministic = self.actor.choose(output, mask)
         sampled = self.actor.choose(output, mask, randomness=output.new_ones(1))
         return self.decoder(deterministic), self.decoder(sampled), history
+
+    def _calibrated(self, personality: Tensor) -> tuple[Tensor, Tensor]:
+        weights, handicap = personality[:, : self.characters], personality[:, self.style_size :]
+        lapse = _interpolate(handicap, weights @ self.lapses, HANDICAP_KNOTS)
+        steadying = ((weights @ self.steadying) * weights).sum(1, keepdim=True).clamp(0, 1)
+        parts = [weights + steadying * (self.steadiest - weights)]
+        for dial in range(self.style_size - self.characters):
+            turn = personality[:, self.characters + dial : self.characters + dial + 1]
+            parts.append(_interpolate((turn + 1) / 2, weights @ self.turns[:, dial], len(DIAL_SETTINGS)))
+        return torch.cat(parts, 1), lapse
+
+
+def _interpolate(share: Tensor, knots: Tensor, count: int) -> Tensor:
+    """Between `count` knots [N, count] that lie evenly from 0 to 1. [N, 1] → [N, 1]"""
+    distances = (share.clamp(0, 1) * (count - 1) - torch.tensor(range(count), dtype=torch.float32)).abs()
+    return ((1 - distances).relu() * knots).sum(1, keepdim=True)

@@ -1,5 +1,6 @@
 """Plays an exported cast with numpy and onnxruntime alone."""
 
+import itertools
 import json
 from collections.abc import Hashable, Mapping, Sequence
 from os import PathLike
@@ -31,6 +32,7 @@ class Model:
         self.session = open_session(graph)
         self._personalities = np.array([character["personality"] for character in manifest["characters"]], np.float32)
         self._numbers: dict[Any, int] = {key: i for i in range(len(self.characters)) for key in (i, str(i))}
+        self._numbers |= {entry["id"]: i for i, entry in enumerate(manifest["characters"]) if entry.get("id")}
         self._numbers |= {name: i for i, name in enumerate(self.characters)}
         self._contexts = Contexts(manifest.get("contexts", []))
         self._inputs = {spec["name"]: spec for spec in manifest["inputs"]}
@@ -57,9 +59,12 @@ class Model:
         self,
         character: str | int | Mapping[str, float],
         dials: Mapping[str, float] | None = None,
-        handicap: float = 0.0,
+        difficulty: float | None = None,
     ) -> np.ndarray:
-        """The vector for a character, or for a blend such as {"lead": 1, "character-2": 3}."""
+        """The vector for a character, or for a blend such as {"lead": 1, "character-2": 3}.
+
+        `difficulty` is the share of its score that it keeps. Left out, it and the dials stay as the character has them.
+        """
         blend: Mapping[Any, float] = character if isinstance(character, Mapping) else {character: 1}
         weights = np.array(list(blend.values()), np.float32)
         if not ((weights >= 0).all() and 0 < weights.sum() < np.inf):
@@ -70,8 +75,34 @@ class Model:
             if name not in known:
                 raise ConfigError(f"There is no dial {name!r}. This model has {', '.join(known) or 'none'}.")
             vector[known[name]] = _within(f"The dial {name}", value, -1)
-        vector[self.manifest["handicap_index"]] = _within("The handicap", handicap, 0)
+        if difficulty is not None:
+            vector[self.manifest["handicap_index"]] = 1 - _within("The difficulty", difficulty, 0)
         return vector
+
+    def dial_for(self, character: str | int, dial: str, value: float) -> float:
+        """The setting at which the character's trait is nearest to `value`, in the game's own units."""
+        values = self.manifest["characters"][self._number(character)].get("dial_values", {}).get(dial)
+        if values is None:
+            raise ConfigError(
+                f"The dial {dial!r} was not measured on {character}. Name a dial and a trained character."
+            )
+        settings = next(entry["settings"] for entry in self.manifest["dials"] if entry["name"] == dial)
+        return float(np.interp(value, np.maximum.accumulate(values), settings))
+
+    def crowd(self, count: int, seed: int = 0) -> np.ndarray:
+        """Personalities [count, Z] that all differ: each mostly one character, with some of another, and its own dials.
+
+        They come from a low-discrepancy sequence, so that they spread evenly, and the Unity package gives the same.
+        """
+        size, dials = len(self.characters), [dial["index"] for dial in self.manifest["dials"]]
+        primes = (n for n in itertools.count(2) if all(n % d for d in range(2, n)))
+        steps = np.sqrt(list(itertools.islice(primes, 3 + len(dials)))) % 1
+        draws = (0.5 + (seed * 7919 + 1.0 + np.arange(count))[:, None] * steps) % 1
+        own = (draws[:, 0] * size).astype(int)
+        partner, mix = (own + 1 + (draws[:, 1] * (size - 1)).astype(int)) % size, draws[:, 2:3] / 2
+        vectors = (1 - mix) * self._personalities[own] + mix * self._personalities[partner]
+        vectors[:, dials] = draws[:, 3:] - 0.5
+        return vectors.astype(np.float32)
 
     def act(
         self,

@@ -74,6 +74,10 @@ class Layout(BaseModel, frozen=True):
     contexts: tuple[tuple[float, ...], ...] = ((),)  # points that cover the contexts of training
     sensors: tuple[Sensor, ...] = ()  # in Unity's order, for a game in Unity
 
+    def require_same_game(self, now: "Layout") -> None:
+        if now.model_copy(update={"traits": self.traits}).model_dump() != self.model_dump():
+            raise ConfigError("The game's spaces have changed since the cast was trained. Train it on with --from.")
+
     def fields(self, *kinds: str) -> list[Field]:
         return [field for field in self.observations if field.kind in kinds]
 

@@ -3,7 +3,7 @@ env:
   id: duplex/Arena-v0
 traits:
   range: {info: range}      # metres from the nearest enemy
-  attacks: {info: attacks}  # in five seconds
+  attacks: {info: attacks}  # in ten seconds
   cover: {info: cover}      # seconds in cover, out of ten
   loot: {info: loot}        # coins in ten seconds
   dodges: {info: dodges}    # in ten seconds

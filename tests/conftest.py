@@ -8,7 +8,7 @@ torch.set_num_threads(1)
 
 # Small enough to learn a tiny game in seconds.
 SMALL = ["algorithm.width=32", "algorithm.batch_size=64", "algorithm.warmup_steps=200", "algorithm.replay_size=20000"]
-SMALL += ["algorithm.steps_per_update=4"]
+SMALL += ["algorithm.steps_per_update=4", "cast.calibrate=false"]
 
 
 def small_config(env, *overrides, **settings):

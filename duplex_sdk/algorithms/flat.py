@@ -15,12 +15,16 @@ def flatten(module: nn.Module) -> Tensor:
     return vector
 
 
-def call(module: nn.Module, vector: Tensor, *inputs: Tensor) -> Any:
-    """Run the module with the weights in `vector`."""
+def named(module: nn.Module, vector: Tensor) -> dict[str, Tensor]:
+    """Views of `vector`, as the module's parameters."""
     shapes = {name: parameter.shape for name, parameter in module.named_parameters()}
     pieces = vector.split([shape.numel() for shape in shapes.values()])
-    weights = {name: piece.view(shape) for (name, shape), piece in zip(shapes.items(), pieces, strict=True)}
-    return functional_call(module, weights, inputs, tie_weights=False)
+    return {name: piece.view(shape) for (name, shape), piece in zip(shapes.items(), pieces, strict=True)}
+
+
+def call(module: nn.Module, vector: Tensor, *inputs: Tensor) -> Any:
+    """Run the module with the weights in `vector`."""
+    return functional_call(module, named(module, vector), inputs, tie_weights=False)
 
 
 def adam_state(name: str, vector: Tensor) -> dict[str, Tensor]:

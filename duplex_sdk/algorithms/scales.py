@@ -14,7 +14,7 @@ class Moments:
     """The mean and spread of each column, over all rows so far."""
 
     def __init__(self, columns: int) -> None:
-        self.count, self.mean, self.variance = np.zeros(()), np.zeros(columns), np.zeros(columns)
+        self.count, self.mean, self.variance = np.zeros((3, columns))
 
     def add(self, rows: np.ndarray) -> None:
         if len(rows):

@@ -53,8 +53,10 @@ class Evaluator:
         """Contexts that the game chooses share the episodes, so there are that many more."""
         return range(first, first + episodes * len(self.reported))
 
-    def measure(self, episodes: int, seed: int) -> Figures:
-        return self._summarise(*self.play_everyone(self.seeds(seed, episodes)), seed)
+    def measure(self, episodes: int, seed: int, cast: Mapping[str, np.ndarray] | None = None) -> Figures:
+        """`cast` gives personalities by name, in place of the trained characters."""
+        records = self.play_everyone(self.seeds(seed, episodes), list(cast.values()) if cast else None)
+        return self._summarise(*records, seed, {name: round(1 - float(z[-1]), 6) for name, z in (cast or {}).items()})
 
     def confirm(self) -> Figures:
         """Blend each character that is not safely above the floor with a stronger one, as little as will do.
@@ -86,11 +88,13 @@ class Evaluator:
         self.policy.styles.copy_(styles)
         return self.measure(EPISODES, EVALUATION_SEED)
 
-    def play_everyone(self, seeds: Sequence[int]) -> tuple[list[Record], Record]:
+    def play_everyone(
+        self, seeds: Sequence[int], personalities: list[np.ndarray] | None = None
+    ) -> tuple[list[Record], Record]:
         """The cast and the random policy. Exports the policy as it now is."""
         onnxruntime.set_seed(seeds[0])  # so that sampled actions repeat too
         self.graph = verified_graph(self.policy)
-        cast = self.play(self.policy.personalities(), seeds)
+        cast = self.play(np.array(personalities or self.policy.personalities()), seeds)
         return cast, [play_at_random(self.world, self.policy, seeds, context) for context in self.grid]
 
     def play(self, personalities: np.ndarray, seeds: Sequence[int]) -> list[Record]:
@@ -115,11 +119,13 @@ class Evaluator:
         floor = self.cast.quality_floor
         return ((returns - baseline - STANDARD_ERRORS * doubt) / span < floor + SAFETY * (1 - floor)).any(1)
 
-    def _summarise(self, cast: list[Record], random: Record, seed: int) -> Figures:
-        parts = []
+    def _summarise(
+        self, cast: list[Record], random: Record, seed: int, difficulties: Mapping[str, float] | None = None
+    ) -> Figures:
+        parts, floor = [], self.cast.quality_floor
         for cell, drawn in enumerate(self.grid):
             for reported, (*players, baseline) in self._by_report([record[cell] for record in (*cast, random)]):
-                figures = summarise(players, baseline, self.trait_scales, self.cast.quality_floor, seed, self.reins)
+                figures = summarise(players, baseline, self.trait_scales, floor, seed, self.reins, difficulties)
                 context = drawn | reported
                 parts.append(figures.model_copy(update={"context": context, "unseen": self.contexts.unseen(context)}))
         return over_contexts(parts)

@@ -1,6 +1,7 @@
 """From episodes to the figures that describe a cast. docs/figures.md defines them."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -29,6 +30,7 @@ class CharacterFigures(BaseModel):
     episode_length: float
     traits: dict[str, float]
     trait_errors: dict[str, float] = {}  # standard errors
+    difficulty: float = 1  # under 1 for a character that the designer made weaker, which the floor leaves alone
 
 
 class Figures(BaseModel):
@@ -42,7 +44,9 @@ class Figures(BaseModel):
     spread: float
     closest_pair: float
     scatter: float
-    problems: list[str]
+    learned: bool = True  # the best character clearly beats random play
+    constant_traits: list[str] = []
+    problems: list[str] = []
     context: Setting = {}
     unseen: bool = False  # the context lies outside those of training
     by_context: list["Figures"] = []
@@ -76,7 +80,11 @@ def summarise(
     floor: float,
     seed: int,
     reins: Mapping[str, Rein | None],
+    difficulties: Mapping[str, float] | None = None,
 ) -> Figures:
+    """`difficulties` names the players, if they are not the trained characters."""
+    difficulties = difficulties or {character_name(i): 1 for i in range(len(cast))}
+    names = list(difficulties)
     returns, errors = np.transpose([mean_and_error(episodes) for episodes in cast])
     random_return, random_error = mean_and_error(random)
     quality = qualities(returns, random_return)
@@ -85,19 +93,21 @@ def summarise(
     twins = _twins(traits, np.array(list(trait_scales.values())))
     characters = [
         CharacterFigures(
-            name=character_name(i),
+            name=names[i],
+            difficulty=difficulties[names[i]],
             mean_return=returns[i],
             return_error=errors[i],
             quality=quality[i],
             meets_floor=bool(quality[i] >= floor),
-            duplicate_of=character_name(twins[i]) if i in twins else None,
-            reined_in=reins.get(character_name(i)),
+            duplicate_of=names[twins[i]] if i in twins else None,
+            reined_in=reins.get(names[i]),
             episode_length=float(np.mean([episode.length for episode in episodes])),
             traits=dict(zip(trait_scales, centres[i], strict=True)),
             trait_errors=dict(zip(trait_scales, traits[i].std(0) / np.sqrt(max(len(episodes) - 1, 1)), strict=True)),
         )
         for i, episodes in enumerate(cast)
     ]
+    everyone = np.vstack([*traits, [episode.traits for episode in random]])
     learned = returns.max() - random_return > 2 * np.hypot(errors[returns.argmax()], random_error)
     return Figures(
         characters=characters,
@@ -106,11 +116,10 @@ def summarise(
         quality_floor=floor,
         random_return=random_return,
         best_return=returns.max(),
-        worst_quality=quality.min(),
-        spread=nearest_distances(centres).mean(),
-        closest_pair=nearest_distances(centres).min(),
+        **_extremes(characters),
         scatter=np.linalg.norm(traits - centres[:, None], axis=-1).mean(),
-        problems=_problems(characters, floor, learned),
+        learned=bool(learned),
+        constant_traits=[name for name, moved in zip(trait_scales, np.ptp(everyone, axis=0), strict=True) if not moved],
     )
 
 
@@ -141,9 +150,26 @@ def over_contexts(parts: list[Figures]) -> Figures:
         "characters": characters,
         "worst_quality": min(part.worst_quality for part in seen),
         "closest_pair": min(part.closest_pair for part in seen),
-        "problems": [f"With {describe_context(part.context)}: {problem}" for part in seen for problem in part.problems],
+        "learned": any(part.learned for part in seen),
+        "constant_traits": [name for name in seen[0].constant_traits if all(name in p.constant_traits for p in seen)],
     }
     return seen[0].model_copy(update=whole | {"context": {}, "unseen": False, "by_context": parts})
+
+
+def renamed(figures: Figures, names: Mapping[str, str]) -> Figures:
+    """Only the characters in `names`, as they are called there."""
+    if figures.by_context:
+        return over_contexts([renamed(part, names) for part in figures.by_context])
+    characters = []
+    for character in (character for character in figures.characters if character.name in names):
+        rein = character.reined_in
+        changes = {
+            "name": names[character.name],
+            "duplicate_of": names.get(character.duplicate_of or ""),
+            "reined_in": rein and rein.model_copy(update={"towards": names.get(rein.towards, rein.towards)}),
+        }
+        characters.append(character.model_copy(update=changes))
+    return figures.model_copy(update={"characters": characters, **_extremes(characters)})
 
 
 def describe_context(context: Setting) -> str:
@@ -158,17 +184,7 @@ def _twins(traits: np.ndarray, scales: np.ndarray) -> dict[int, int]:
     return {i: int(row.argmax()) for i, row in enumerate(alike) if row.any()}
 
 
-def _problems(characters: list[CharacterFigures], floor: float, learned: bool) -> list[str]:
-    problems = [] if learned else ["No character clearly beats random play. Train for longer, or check the reward."]
-    for character in characters:
-        if not character.meets_floor:
-            problems.append(
-                f"{character.name} is under the quality floor: {character.quality:.3f} against {floor:g}. "
-                "Train for longer, or lower cast.quality_floor."
-            )
-        if character.duplicate_of:
-            problems.append(
-                f"{character.name} duplicates {character.duplicate_of}. "
-                "Train for longer, add traits, lower cast.quality_floor or use a smaller cast."
-            )
-    return problems
+def _extremes(characters: list[CharacterFigures]) -> dict[str, Any]:
+    distances = nearest_distances(np.array([list(character.traits.values()) for character in characters]))
+    worst = min((character.quality for character in characters if character.difficulty == 1), default=1.0)
+    return {"worst_quality": worst, "spread": float(distances.mean()), "closest_pair": float(distances.min())}

@@ -14,6 +14,7 @@ from duplex_sdk.policy import Policy
 # Training's episodes have seeds from here up, so evaluation can use any below and be sure that they are unseen.
 TRAINING_SEEDS = 2**30
 BASELINE_SEED, CONFIRMATION_SEED, EVALUATION_SEED = 100_000, 200_000, 300_000
+CALIBRATION_SEED, TEST_SEED = 400_000, 500_000
 
 Player = Callable[[Rows, np.ndarray], np.ndarray]
 """Gives flat actions for some deciding rows and the index of the match that each is in."""

@@ -1,6 +1,6 @@
 """What a designer asks for: the schema, and reading it from YAML."""
 
-from duplex_sdk.config.reader import NOT_STORED, load_config, parse_config, to_data, to_yaml
+from duplex_sdk.config.reader import NOT_STORED, load_config, load_document, parse_config, to_data, to_yaml
 from duplex_sdk.config.schema import AlgorithmConfig, Config, EnvConfig, Plays, Reference, Trait
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Reference",
     "Trait",
     "load_config",
+    "load_document",
     "parse_config",
     "to_data",
     "to_yaml",

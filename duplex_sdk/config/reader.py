@@ -1,15 +1,15 @@
 """YAML files and `--set` overrides in, a validated Config out, with errors that point at the line."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from functools import reduce
 from pathlib import Path
 from types import NoneType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 
@@ -19,21 +19,36 @@ from duplex_sdk.errors import ConfigError
 MAX_BYTES = 1_000_000
 NOT_STORED = "<Python object>"
 
+Document = TypeVar("Document", bound=BaseModel)
+
 
 def load_config(path: Path, overrides: Sequence[str] = (), settings: Mapping[str, Any] | None = None) -> Config:
     """Read a config file, then lay `key.path=value` overrides and Python settings over it."""
+
+    def validate(data: dict[str, Any]) -> Config:
+        _anchor_files(data, path.parent)
+        return _validate(data, overrides, settings)
+
+    return _load(path, validate, "starting with `env:`. `duplex init` writes an example", overrides)
+
+
+def load_document(path: Path, schema: type[Document]) -> Document:
+    """Read another of the designer's files."""
+    return _load(path, schema.model_validate, f"starting with `{next(iter(schema.model_fields))}:`")
+
+
+def _load(path: Path, validate: Callable[[Any], Document], form: str, overrides: Sequence[str] = ()) -> Document:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ConfigError(f"{path} is over {MAX_BYTES:,} bytes, too large for a config. Is it the right file?")
         source = path.read_bytes()
     except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}. `duplex init` writes a new config.") from None
+        raise ConfigError(f"Cannot read {path}: {error.strerror}. It should be a YAML file {form}.") from None
     data = _parse_yaml(source, str(path)) or {}
     if not isinstance(data, dict):
-        raise ConfigError(f"{path} should hold keys and values, starting with `env:`. `duplex init` writes an example.")
-    _anchor_files(data, path.parent)
+        raise ConfigError(f"{path} should hold keys and values, {form}.")
     try:
-        return _validate(data, overrides, settings)
+        return validate(data)
     except ValidationError as error:
         document = YAML().load(source)
         problems = (f"{_origin(_keys(e), path, document, overrides)}: {_describe(e)}" for e in error.errors())
@@ -157,6 +172,9 @@ def _origin(keys: list[Any], path: Path, document: Any, overrides: Sequence[str]
             return f"--set {override}"
     line = 1
     for key in keys:
+        if isinstance(document, list) and isinstance(key, int):
+            line, document = document.lc.item(key)[0] + 1, document[key]  # type: ignore[attr-defined]
+            continue
         if not isinstance(document, dict) or key not in (document.lc.data or {}):  # type: ignore[attr-defined]
             break
         line, document = document.lc.key(key)[0] + 1, document[key]  # type: ignore[attr-defined]

@@ -131,6 +131,7 @@ class CastConfig(Section):
     size: Whole = Field(default=4, ge=1, le=64)
     quality_floor: Number = Field(default=0.8, ge=0, lt=1)
     plays: Plays = "action"
+    calibrate: bool = True
 
 
 class AlgorithmConfig(Section):

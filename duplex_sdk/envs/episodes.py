@@ -16,6 +16,7 @@ class Episode(NamedTuple):
     traits: np.ndarray  # means over the episode
     context: np.ndarray
     terminated: bool
+    totals: np.ndarray = np.empty(0)  # the traits' sums
 
 
 def team_episode(members: list[Episode]) -> Episode:
@@ -26,6 +27,7 @@ def team_episode(members: list[Episode]) -> Episode:
         score=float(np.mean([member.score for member in members])),
         length=round(np.mean([member.length for member in members])),
         traits=np.mean([member.traits for member in members], 0),
+        totals=np.mean([member.totals for member in members], 0),
         terminated=any(member.terminated for member in members),
     )
 
@@ -44,8 +46,7 @@ class Tally:
             seat = int(rows.seat[i])
             (length, score), traits = self.sums[seat, :2], self.sums[seat, 2:]
             ending = bool(status[i] == TERMINATED)
-            episodes.append(
-                Episode(seat, int(rows.match[i]), score, int(length), traits / length, rows["context"][i], ending)
-            )
+            match, context = int(rows.match[i]), rows["context"][i]
+            episodes.append(Episode(seat, match, score, int(length), traits / length, context, ending, traits.copy()))
         self.sums[rows.seat[~stepped]] = 0
         return episodes

@@ -2,26 +2,41 @@
 
 from typing import Any
 
+from duplex_sdk.analysis.controls import Controls
 from duplex_sdk.analysis.figures import Figures
 from duplex_sdk.config import Config
 from duplex_sdk.export.graph import OPSET, Graph
 from duplex_sdk.export.verify import probes, tolerances
+from duplex_sdk.policy import DIAL_SETTINGS
+from duplex_sdk.roster import Roster
 from duplex_sdk.runtime import FORMAT
 
 REFERENCES = 3
 
 
-def build_manifest(graph: Graph, config: Config, figures: Figures) -> dict[str, Any]:
-    policy = graph.policy
+def build_manifest(
+    graph: Graph, config: Config, figures: Figures, controls: Controls, roster: Roster
+) -> dict[str, Any]:
+    """`figures` and `controls` cover the trained characters that ship, under the roster's names."""
+    policy, ids = graph.policy, {name: own for own, name in roster.names.items()}
+    measured = {
+        character.name: character.model_dump()
+        | {"id": ids.get(character.name), "dial_values": {dial.name: dial.values[i] for dial in controls.dials}}
+        for i, character in enumerate(figures.characters)
+    }
+    works = {dial.name: dial.works for dial in controls.dials}
     return {
         "format": FORMAT,
         "opset": OPSET,
         "plays": config.cast.plays,
         "characters": [
-            character.model_dump() | {"personality": personality.tolist()}
-            for character, personality in zip(figures.characters, policy.personalities(), strict=True)
+            {"name": name, "personality": vector.tolist()} | measured.get(name, {})
+            for name, vector in roster.vectors.items()
         ],
-        "dials": [{"name": name, "index": policy.characters + i} for i, name in enumerate(config.dials)],
+        "dials": [
+            {"name": name, "index": policy.characters + i, "works": works.get(name, True), "settings": [*DIAL_SETTINGS]}
+            for i, name in enumerate(config.dials)
+        ],
         "handicap_index": policy.style_size,
         "contexts": [_describe_context(entry) for entry in config.situations.entries],
         "figures": figures.model_dump(exclude={"characters"}),

@@ -12,12 +12,12 @@ from duplex_sdk.games.vectorised import Solo, restarting
 # Metres, and steps of a tenth of a second. Places are complex numbers.
 STEPS, HALF_WIDTH, WINNING_SCORE = 300, 10.0, 90.0
 COVER, COVER_RADIUS = np.array([5 + 5j, -5 + 5j, -5 - 5j, 5 - 5j]), 2.0
-HEALTH, HEALING, SPEED, WOUND_COST = 10.0, 3.0, 0.5, 0.5
-BUTTONS, COOLDOWNS = ("attack", "dodge", "heal"), np.array([5, 15, 50])
-RECOVERY_SPEED, DODGE_SPEED, DODGE_STEPS = 0.15, 1.5, 3  # speeds as shares of the usual
-SWORD_REACH, BOW_REACH, SWORD_DAMAGE = 2.0, 9.0, 3.0
-COINS, COINS_SEEN, GRASP = 4, 2, 1.0
-ENEMY_HEALTH, RESPAWN_STEPS = 6.0, 10
+HEALTH, HEALING, SPEED, WOUND_COST = 20.0, 4.0, 0.5, 1.0
+BUTTONS, COOLDOWNS = ("attack", "dodge", "heal"), np.array([8, 15, 50])
+ATTACK_STEPS, DODGE_STEPS = 5, 3
+SWORD_REACH, BOW_REACH, SWORD_DAMAGE = 2.0, 9.0, 4.0
+COINS, COINS_SEEN, GRASP = 6, 2, 1.2
+ENEMY_HEALTH, RESPAWN_STEPS = 8.0, 10
 GUNNER = np.array([False, False, True, True])  # the others are brutes
 ENEMY_SPEED, ENEMY_STANCE = np.where(GUNNER, 0.15, 0.25), np.where(GUNNER, 6.0, 0.8)
 ENEMY_REACH, WIND_UP = np.where(GUNNER, 8.0, 1.5), np.where(GUNNER, 20, 8)
@@ -34,7 +34,7 @@ class Arena(VectorEnv):
     metadata = {"autoreset_mode": AutoresetMode.DISABLED}  # noqa: RUF012
 
     def __init__(
-        self, num_envs: int = 1, enemy_damage: float = 3.0, bow_damage: float = 2.0, coin_value: float = 4.0
+        self, num_envs: int = 1, enemy_damage: float = 1.5, bow_damage: float = 2.7, coin_value: float = 3.0
     ) -> None:
         self.num_envs = num_envs
         self.usual = {"enemy_damage": enemy_damage, "bow_damage": bow_damage, "coin_value": coin_value}
@@ -67,7 +67,7 @@ class Arena(VectorEnv):
         attacking, dodged, healed = pressed.T
         dodging = self.cooldowns[:, 1] > COOLDOWNS[1] - DODGE_STEPS
         dealt = self._attack(attacking)
-        self._move(np.asarray(actions["move"]) @ [1, 1j], dodging)
+        self._move(np.asarray(actions["move"]) @ [1, 1j])
         taken = np.abs(self.coins - self.place[:, None]) < GRASP
         self.coins[taken] = self._fresh_spots(taken)
         covered = np.abs(COVER - self.place[:, None]).min(1) < COVER_RADIUS
@@ -82,7 +82,7 @@ class Arena(VectorEnv):
         # Counts are scaled so that their means over a match are rates, about as large as the range in metres.
         info = {
             "range": self._distances().min(1).clip(max=HALF_WIDTH),
-            "attacks": 50.0 * attacking,
+            "attacks": 100.0 * attacking,
             "cover": 10.0 * covered,
             "loot": 100.0 * taken.sum(1),
             "dodges": 100.0 * dodged,
@@ -116,9 +116,9 @@ class Arena(VectorEnv):
         self.enemy_health[slain], self.away[slain], self.wind_up[slain] = ENEMY_HEALTH, RESPAWN_STEPS, 0
         return dealt
 
-    def _move(self, stick: np.ndarray, dodging: np.ndarray) -> None:
-        # Attacking slows the player, so that fighting and looting compete for time.
-        speed = SPEED * np.where(self.cooldowns[:, 0] > 0, RECOVERY_SPEED, np.where(dodging, DODGE_SPEED, 1))
+    def _move(self, stick: np.ndarray) -> None:
+        # Attacking roots the player, so that fighting and looting compete for time.
+        speed = SPEED * (self.cooldowns[:, 0] <= COOLDOWNS[0] - ATTACK_STEPS)
         self.place = _inside(self.place + speed * stick / np.maximum(np.abs(stick), 1))
 
     def _let_enemies_act(self, covered: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from safetensors.numpy import save
 
 from duplex_sdk.algorithms.replay import Replay
 from duplex_sdk.algorithms.state import State
+from duplex_sdk.analysis.controls import Controls
 from duplex_sdk.analysis.figures import Figures
 from duplex_sdk.config import Config, load_config, to_yaml
 from duplex_sdk.errors import ConfigError, DuplexError
@@ -32,6 +33,7 @@ class Outcome(BaseModel):
     seconds: float
     trait_scales: dict[str, float]
     figures: Figures
+    controls: Controls = Controls()
 
 
 class RunFolder:
@@ -40,6 +42,7 @@ class RunFolder:
         self.description, self.config = path / "run.json", path / "config.yaml"
         self.checkpoint, self.cast = path / "checkpoint.safetensors", path / "cast.safetensors"
         self.replay, self.events, self.lock = path / "replay", path / "events", path / ".lock"
+        self.characters = path / "characters.yaml"
         self.saved_rows = 0
 
     @property
@@ -102,6 +105,8 @@ class RunFolder:
                 chunk.unlink()
 
     def load_checkpoint(self) -> State:
+        if not self.checkpoint.exists():
+            raise ConfigError(f"{self.checkpoint} is missing, and training goes on from it. Restore it from a copy.")
         with _reading(self.checkpoint):
             return _unpack(self.checkpoint)[0]
 

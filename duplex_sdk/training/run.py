@@ -7,12 +7,19 @@ import torch
 from rich.console import Console
 
 from duplex_sdk.algorithms.duplex.learner import Learner
+from duplex_sdk.algorithms.duplex.warm import start_warm
 from duplex_sdk.algorithms.engine import choose_engine
+from duplex_sdk.algorithms.state import part
+from duplex_sdk.analysis.controls import Calibrator, Controls
 from duplex_sdk.analysis.evaluation import Evaluator
+from duplex_sdk.analysis.names import descriptive_names
 from duplex_sdk.config import Config, to_data
 from duplex_sdk.envs.opening import open_world
+from duplex_sdk.envs.world import World
 from duplex_sdk.errors import ConfigError
+from duplex_sdk.files import write_atomically
 from duplex_sdk.policy import Policy
+from duplex_sdk.roster import first_roster
 from duplex_sdk.training.folder import Outcome, RunFolder
 from duplex_sdk.training.loop import run_loop
 from duplex_sdk.training.monitor import Monitor
@@ -20,7 +27,10 @@ from duplex_sdk.training.monitor import Monitor
 FREE_ON_RESUME = ("budget", "device", "compile", "precision")
 
 
-def train_run(config: Config, folder: RunFolder, resume: bool, console: Console) -> None:
+def train_run(
+    config: Config, folder: RunFolder, resume: bool, console: Console, parent: RunFolder | None = None
+) -> None:
+    """`parent` is a run to start warm from."""
     with folder.claimed(resume):
         if folder.started:
             _require_same_run(config, folder.read_config())
@@ -34,20 +44,35 @@ def train_run(config: Config, folder: RunFolder, resume: bool, console: Console)
                 raise ConfigError(f"The game's spaces have changed since {folder.path} began. Start a new run.")
             policy = Policy(world.layout, config)
             learner = Learner(config, policy, world.seats, choose_engine(config))
+            if parent and not folder.started:
+                layout = parent.read_layout()
+                start_warm(learner, parent.read_config(), layout, part(parent.load_checkpoint(), "learner"))
             folder.describe(config, world.layout)
+            if parent and parent.characters.exists() and not folder.started:
+                write_atomically({folder.characters: parent.characters.read_bytes()})
             if learner.engine.native:
                 console.print("Compiling for this game: about half a minute the first time, and no time after that.")
             learner.warm_up()
             with closing(Monitor(learner, folder.events, console)) as monitor:
                 seconds = run_loop(config, world, learner, folder, monitor)
 
-            console.print("Confirming the cast on unseen episodes.")
-            scales = learner.trait_scales()
-            figures = Evaluator(world, policy.cpu(), config, scales).confirm()
-            weights = {name: tensor.numpy() for name, tensor in policy.state_dict().items()}
-            folder.save_cast(
-                weights, Outcome(steps=int(learner.steps), seconds=seconds, trait_scales=scales, figures=figures)
-            )
+            _finish(config, world, learner, seconds, folder, console)
+
+
+def _finish(
+    config: Config, world: World, learner: Learner, seconds: float, folder: RunFolder, console: Console
+) -> None:
+    console.print("Confirming the cast on unseen episodes.")
+    policy, scales, steps = learner.policy.cpu(), learner.trait_scales(), int(learner.steps)
+    evaluator = Evaluator(world, policy, config, scales)
+    figures, controls = evaluator.confirm(), Controls()
+    if config.cast.calibrate:
+        console.print(f"Calibrating {'dials, ' * bool(config.dials)}blends and difficulty.")
+        controls = Calibrator(evaluator, figures, config.dials, steps).calibrate()
+    outcome = Outcome(steps=steps, seconds=seconds, trait_scales=scales, figures=figures, controls=controls)
+    folder.save_cast({name: tensor.numpy() for name, tensor in policy.state_dict().items()}, outcome)
+    if not folder.characters.exists():
+        write_atomically({folder.characters: first_roster(descriptive_names(figures, scales))})
 
 
 def _require_same_run(new: Config, old: Config) -> None:

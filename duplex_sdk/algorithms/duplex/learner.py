@@ -47,6 +47,7 @@ class Learner:
         self.steps, self.updates, self.trials, self.coached_steps, self.measured_rows, self.horizon = (
             np.zeros((), np.int64) for _ in range(6)
         )
+        self.head_start = np.zeros(())  # the share of the schedule that a warm start skips
         self.losses = {"critic": torch.zeros(()), "actor": torch.zeros(())}
 
         def speed_up(step: Step) -> Step:
@@ -109,7 +110,7 @@ class Learner:
         """Make the updates that the steps so far have earned."""
         due = (self.steps - self.settings.warmup_steps) / self.settings.steps_per_update
         if self.steps - self.coached_steps >= COACH_EVERY or (due >= ROUND and not self.updates):
-            self._coach(progress)
+            self.take_stock(progress)
         while self.updates + ROUND <= due:
             self.learn_round()
 
@@ -151,7 +152,7 @@ class Learner:
     def _arrays(self) -> State:
         names = ("styles", "on_trial", "steps", "updates", "trials", "coached_steps", "measured_rows", "horizon")
         parts = ("coach", "replay", "senses", "gains", "level", "endings", "events")
-        own = {name: getattr(self, name) for name in names} | {"tally": self.tally.sums}
+        own = {name: getattr(self, name) for name in (*names, "head_start")} | {"tally": self.tally.sums}
         return own | join(**{name: getattr(self, name).state() for name in parts})
 
     def _cast_episode(self, seat: int, match: int) -> np.ndarray:
@@ -178,7 +179,7 @@ class Learner:
     def _choose(self, table: np.ndarray, positions: np.ndarray, on_trial: np.ndarray) -> Tensor:
         rows, trial = torch.from_numpy(table).to(self.device), torch.from_numpy(on_trial[:, None]).to(self.device)
         mask, actor = rows[:, self.layout.columns["mask"]], self.update.actor
-        if not self.updates or not len(rows):
+        if not (self.updates or self.head_start) or not len(rows):
             return actor.choose_at_random(mask)
         state, style = self.policy.encoder(self.replay.senses(positions)), rows[:, self.update.stored["style"]]
         output = torch.where(trial, self.policy.actor(state, style), actor(state, style))
@@ -187,8 +188,9 @@ class Learner:
     def _diverged(self) -> DuplexError:
         return DuplexError(f"Training diverged at step {self.steps}. Lower algorithm.learning_rate and train again.")
 
-    def _coach(self, progress: float) -> None:
+    def take_stock(self, spent: float) -> None:
         """Bring the scales, the priorities and the schedules up to date."""
+        progress = self.head_start.item() + (1 - self.head_start.item()) * spent
         if not all(loss.isfinite() for loss in self.losses.values()):
             raise self._diverged()
         self._measure_new_rows()

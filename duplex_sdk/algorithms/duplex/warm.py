@@ -1,0 +1,94 @@
+"""Starting a learner from another run's, in a game that has changed. Inputs and traits are matched by name."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from duplex_sdk.algorithms import flat
+from duplex_sdk.algorithms.duplex.coach import SETTLING
+from duplex_sdk.algorithms.duplex.learner import Learner
+from duplex_sdk.algorithms.duplex.update import Update
+from duplex_sdk.algorithms.state import State, overwrite, part
+from duplex_sdk.config import Config
+from duplex_sdk.errors import ConfigError
+from duplex_sdk.policy import Policy
+from duplex_sdk.spaces import Layout
+
+
+def start_warm(learner: Learner, old_config: Config, old_layout: Layout, saved: State) -> None:
+    """The run then begins where pushes have settled, so that each character practises the style that it has."""
+    config, layout, live = learner.config, learner.layout, learner.state()
+    for what, current, former in (
+        ("the actions", layout.actions, old_layout.actions),
+        ("the images and entity lists", layout.fields("image", "entities"), old_layout.fields("image", "entities")),
+        ("cast.size", config.cast.size, old_config.cast.size),
+        ("algorithm.name", config.algorithm.name, old_config.algorithm.name),
+        ("algorithm.width", config.algorithm.width, old_config.algorithm.width),
+        ("observation.history", config.observation.history, old_config.observation.history),
+    ):
+        if current != former:
+            raise ConfigError(f"Cannot start from a run with a change to {what}. Undo it, or train without --from.")
+
+    old = Update(Policy(old_layout, old_config), old_config, False, torch.device("cpu"))
+    labels, old_labels = _labels(learner.update, config), _labels(old, old_config)
+    for name, kind in (("actor", "actor"), ("shipped", "actor"), ("critic", "critic"), ("target", "critic")):
+        weights = flat.named(getattr(learner.update, kind), torch.from_numpy(live[f"networks.{name}"]))
+        for key, before in flat.named(getattr(old, kind), torch.tensor(saved[f"networks.{name}"])).items():
+            label = f"{kind}.{key}" if f"{kind}.{key}" in labels else key.partition("readers.")[2].partition(".")[2]
+            if label in labels:
+                (axis, names), now = labels[label], weights[key].zero_()  # what is new starts with no effect
+                _carry(now.numpy().swapaxes(axis, -1), names, before.numpy().swapaxes(axis, -1), old_labels[label][1])
+            else:
+                weights[key].copy_(before)
+
+    columns = {
+        "senses": (_sense_names(layout, config), _sense_names(old_layout, old_config)),
+        "gains": ([None, *layout.traits], [None, *old_layout.traits]),
+    }
+    for moments, (names, old_names) in columns.items():
+        overwrite({k: v for k, v in part(live, moments).items() if "." in k}, part(saved, moments))  # the lists'
+        for key in (f"{moments}.{statistic}" for statistic in ("count", "mean", "variance")):
+            _carry(live[key], names, np.broadcast_to(saved[key], len(old_names)), old_names)
+    for key in ("coach.headings", "coach.centres", *(key for key in live if key.startswith("coach.balance"))):
+        steering = saved[key] if layout.contexts == old_layout.contexts else saved[key].mean(0, keepdims=True)
+        if steering.ndim == 3:
+            _carry(live[key], layout.traits, steering, old_layout.traits)
+        else:
+            live[key][...] = steering
+    overwrite({key: live[key] for key in ("level.recent", "networks.log_temperature")}, saved)
+    live["coach.ramp"][...], live["coach.progress"][...], live["head_start"][...] = 1, SETTLING, SETTLING
+    learner.restore(live)
+    learner.take_stock(0)
+
+
+def _carry(now: np.ndarray, names: Sequence, before: np.ndarray, old_names: Sequence) -> None:
+    """Copy along the last axis whatever both have."""
+    places = {name: i for i, name in enumerate(old_names)}
+    kept = [i for i, name in enumerate(names) if name in places]
+    now[..., kept] = before[..., [places[names[i]] for i in kept]]
+
+
+def _sense_names(layout: Layout, config: Config) -> list:
+    contexts = [(entry["name"], choice) for entry in config.situations.entries for choice in entry.get("choices", [0])]
+    return [*layout.observation_names, *contexts]
+
+
+def _labels(update: Update, config: Config) -> dict[str, tuple[int, list]]:
+    """For each weight whose shape follows the game: that axis, and a name for each place along it."""
+    layout, encoder = update.layout, update.policy.encoder
+    senses = _sense_names(layout, config)
+    plain: list = [senses[column] for column in encoder.amounts.tolist()]
+    plain += zip([senses[c] for c in encoder.choice_columns.tolist()], encoder.choice_values.tolist(), strict=True)
+    frame = [*plain, *range(update.actor.perception.size // encoder.history - len(plain))]
+    styles = [*range(config.cast.size), *config.dials]
+    inputs = [*((age, name) for age in range(encoder.history) for name in frame), *styles]
+    outputs = [(choice, head) for choice in range(1 + sum(layout.branches)) for head in (0, 1, *layout.traits)]
+    return {
+        "actor.first.weight": (1, inputs),
+        "actor.gate.weight": (1, styles),
+        "critic.first.weight": (1, [*inputs, *(("stick", i) for i in range(layout.sticks))]),
+        "critic.head.weight": (2, outputs),
+        "critic.head.bias": (2, outputs),
+        "own.weight": (1, plain),  # of any list's reader
+    }

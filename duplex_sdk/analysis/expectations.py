@@ -1,0 +1,139 @@
+"""A designer's expectations of a cast, checked by playing the export. docs/controls.md gives the file's format."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from statistics import NormalDist
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from duplex_sdk.analysis.evaluation import Evaluator, Record
+from duplex_sdk.analysis.rollouts import TEST_SEED
+from duplex_sdk.config import Config, Trait
+from duplex_sdk.config.schema import Number, Section, Whole
+from duplex_sdk.envs.opening import open_world
+from duplex_sdk.errors import ConfigError
+from duplex_sdk.policy import Policy
+
+EVERYONE, BUILT_IN = "everyone", ("return", "quality", "length")
+RESAMPLES = 2000
+
+
+def _percent(value: Any) -> Any:
+    return float(value.strip()[:-1]) / 100 if isinstance(value, str) and value.strip().endswith("%") else value
+
+
+Share = Annotated[Number, BeforeValidator(_percent)]
+
+
+class Expectation(Section):
+    who: str = EVERYONE
+    mean: str | None = None  # over an episode's steps
+    total: str | None = None
+    at_least: Share | None = None
+    at_most: Share | None = None
+    times: str | None = None  # makes the bounds multiples of this character's figure
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.mean is None) == (self.total is None):
+            raise ValueError("say what to measure with either mean or total, as in {total: won, at_least: 70%}")
+        if self.at_least is None and self.at_most is None:
+            raise ValueError("give at_least, at_most or both")
+        return self
+
+    @property
+    def measure(self) -> str:
+        return self.mean or self.total or ""
+
+    def claim(self, who: str) -> str:
+        bounds = {"at least": self.at_least, "at most": self.at_most}
+        limits = " and ".join(f"{words} {bound:g}" for words, bound in bounds.items() if bound is not None)
+        measure = f"total {self.total}" if self.total else self.mean
+        return f"{who}: {measure} {limits}" + (f" times {self.times}'s" if self.times else "")
+
+
+class Expectations(Section):
+    expect: list[Expectation] = Field(min_length=1)
+    episodes: Whole = Field(default=50, ge=10, le=10_000)
+    confidence: Share = Field(default=0.95, ge=0.5, le=0.999)
+
+
+class Verdict(NamedTuple):
+    """`holds` or `fails` where the whole interval says so, and otherwise `unsure`."""
+
+    claim: str
+    outcome: Literal["holds", "fails", "unsure"]
+    measured: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.outcome:6}  {self.claim}; measured {self.measured:.3g} ({self.low:.3g} to {self.high:.3g})"
+
+
+def check_expectations(
+    wishes: Expectations, policy: Policy, config: Config, cast: Mapping[str, np.ndarray]
+) -> list[Verdict]:
+    """`cast` gives each character's personality by name."""
+    for name in (name for wish in wishes.expect for name in (wish.who, wish.times) if name not in (None, EVERYONE)):
+        if name not in cast:
+            raise ConfigError(f"The expectations name {name!r}, but this cast has {', '.join(cast)}.")
+    measures = [wish.measure for wish in wishes.expect if wish.measure not in BUILT_IN or wish.measure in config.traits]
+    traits = {name: _source(name, config, policy) for name in measures}
+    with closing(open_world(config.model_copy(update={"traits": traits or config.traits}))) as world:
+        policy.layout.require_same_game(world.layout)
+        evaluator = Evaluator(world, policy, config, {})
+        records, random = evaluator.play_everyone(evaluator.seeds(TEST_SEED, wishes.episodes), list(cast.values()))
+
+    def values(wish: Expectation, record: Record) -> np.ndarray:
+        episodes = [episode for part in record for episode in part]
+        if wish.measure not in traits:
+            return np.array([e.length if wish.measure == "length" else e.score for e in episodes], float)
+        column = world.layout.traits.index(wish.measure)
+        return np.array([(episode.totals if wish.total else episode.traits)[column] for episode in episodes])
+
+    verdicts = []
+    for wish in wishes.expect:
+        *each, baseline = (values(wish, record) for record in (*records, random))
+        # Everyone is resampled on the same episodes, since they played the same seeds. Row 0 is the sample itself.
+        draws = np.random.default_rng(0).integers(len(baseline), size=(RESAMPLES, len(baseline)))
+        means = np.array([[own.mean(), *own[draws].mean(1)] for own in (*each, baseline)])
+        if wish.measure == "quality" and wish.measure not in traits:
+            means = (means - means[-1]) / (means[:-1].max(0) - means[-1]).clip(min=1e-12)
+        for i, who in enumerate(cast):
+            if who == wish.who or (wish.who == EVERYONE and who != wish.times):
+                figure = means[i] if wish.times is None else _ratio(means[i], means[list(cast).index(wish.times)])
+                is_rate = wish.total and wish.times is None and np.isin(each[i], (0, 1)).all()
+                tail = (1 - wishes.confidence) / 2
+                low, high = (
+                    wilson(each[i], tail) if is_rate else np.quantile(figure, (tail, 1 - tail), method="nearest")
+                )
+                verdicts.append(Verdict(wish.claim(who), _outcome(wish, low, high), figure[0], low, high))
+    return verdicts
+
+
+def wilson(outcomes: np.ndarray, tail: float) -> tuple[float, float]:
+    """The interval for a rate, which unlike resampling admits doubt when every episode went the same way."""
+    rate, pull = outcomes.mean(), NormalDist().inv_cdf(tail) ** 2 / len(outcomes)
+    reach = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
+    return (rate + pull / 2 - reach) / (1 + pull), (rate + pull / 2 + reach) / (1 + pull)
+
+
+def _ratio(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(own == other, 1, own / other)
+
+
+def _outcome(wish: Expectation, low: float, high: float) -> Literal["holds", "fails", "unsure"]:
+    least, most = -np.inf if wish.at_least is None else wish.at_least, np.inf if wish.at_most is None else wish.at_most
+    return "holds" if least <= low and high <= most else "fails" if high < least or low > most else "unsure"
+
+
+def _source(name: str, config: Config, policy: Policy) -> Trait:
+    """A trait of the cast, a number of the observation, or else a key of the game's info."""
+    if name in config.traits:
+        return config.traits[name]
+    observed = name in policy.layout.observation_names
+    return Trait(observation=name.removeprefix("observation.")) if observed else Trait(info=name)
