@@ -41,6 +41,11 @@ SUITES: dict[str, dict[str, tuple[str, ...]]] = {
         **{f"walker-short-no-{p}": ("samples/walker.yaml", SHORT_WALKER, f"algorithm.{p}=false") for p in PARTS},
     },
     "ant": {"ant": ("samples/ant.yaml",)},
+    "arena": {"arena": ("samples/arena.yaml",), "arena-no-diversity": ("samples/arena.yaml", "algorithm.diversity=0")},
+    "dials": {
+        "walker-dials": ("samples/walker.yaml", "traits.height.dial=true", "traits.lean.dial=true"),
+        "arena-dials": ("samples/arena.yaml", "traits.attacks.dial=true", "traits.cover.dial=true"),
+    },
 }
 
 

@@ -72,7 +72,7 @@ def cast_time(run: Path, seed: int, steps: int) -> tuple[float, int]:
 
 
 def peer_time(seed: int, limit: float) -> tuple[float, int]:
-    command, began = peer_command("race", seed, GOAL), time.time()
+    command, began = peer_command("peer.py", "race", seed, GOAL), time.time()
     try:
         steps = int(subprocess.check_output(command, timeout=limit))
     except subprocess.TimeoutExpired:

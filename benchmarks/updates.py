@@ -71,7 +71,9 @@ def main() -> None:
             rates.setdefault(name, []).append(learning.ROUND * per_second(learner.learn_round))
         rates.setdefault("products", []).append(per_second(lambda: matrix @ matrix))
         for library in ("sbx", "stable_baselines3"):
-            rates.setdefault(library, []).append(float(subprocess.check_output(peer_command("updates", library, 3))))
+            rates.setdefault(library, []).append(
+                float(subprocess.check_output(peer_command("peer.py", "updates", library, 3)))
+            )
 
     rate = {name: statistics.median(values) for name, values in rates.items()}
     product_flops, update_flops = rate.pop("products") * 2 * 256**3, counter.get_total_flops() / learning.ROUND

@@ -26,7 +26,7 @@ from duplex_sdk.policy import Policy
 class Party(ParallelEnv):
     """Each agent sees a cue of its own and the step. Subclasses say who is there and what is paid."""
 
-    metadata, possible_agents, length = {}, ("a", "b", "c"), 4  # noqa: RUF012
+    metadata, possible_agents, length = {}, ("a", "b", "c"), 4
 
     def observation_space(self, agent):
         return box(-9, 9, 2)
@@ -66,7 +66,9 @@ class Relay(Party):
     length = 6
 
     def present(self):
-        return [agent for agent, steps in {"a": (0, 1, 4, 5, 6), "b": range(1, 7), "c": (2,)}.items() if self.steps in steps]
+        return [
+            agent for agent, steps in {"a": (0, 1, 4, 5, 6), "b": range(1, 7), "c": (2,)}.items() if self.steps in steps
+        ]
 
 
 class Team(Party):
@@ -124,7 +126,7 @@ def test_explorers_each_have_a_personality_and_a_team_on_trial_shares_one():
     assert (trials == trials[:, :1]).all()
     mixed = (styles != styles[:, :1]).any((1, 2))
     assert not mixed[trials[:, 0] != EXPLORING].any()
-    assert 0.7 < mixed[trials[:, 0] == EXPLORING].mean()
+    assert mixed[trials[:, 0] == EXPLORING].mean() > 0.7
 
 
 def test_team_spirit_teaches_what_only_pays_the_others(tmp_path):
@@ -138,7 +140,9 @@ def test_team_spirit_teaches_what_only_pays_the_others(tmp_path):
 
 @pytest.mark.parametrize(("opponent", "best"), [(None, 4), (flawless, 0)])
 def test_two_teams_are_found_and_measured_against_a_fixed_opponent(run, opponent, best):
-    figures = train_small(Duel, run, "cast.size=2", "algorithm.diversity=0", steps=6000, env={"opponent": opponent}).figures
+    figures = train_small(
+        Duel, run, "cast.size=2", "algorithm.diversity=0", steps=6000, env={"opponent": opponent}
+    ).figures
     assert figures.best_return == pytest.approx(best, abs=0.8)
     assert figures.random_return == pytest.approx(best - 4, abs=0.8)
     assert figures.learned
@@ -169,8 +173,8 @@ def test_many_agents_resume_exactly(tmp_path, monkeypatch, game):
 @pytest.mark.parametrize(
     ("env", "message"),
     [
-        ({"id": "mpe2.simple_spread_v3:env"}, "parallel_env"),
-        ({"id": "mpe2.simple_tag_v3:parallel_env"}, "observation space of agent_0.*pad"),
+        ({"id": "mpe2.simple_spread_v4:env"}, "parallel_env"),
+        ({"id": "mpe2.simple_tag_v4:parallel_env"}, "observation space of agent_0.*pad"),
         ({"id": Duel, "teams": [["red_*"], ["blue_0"]]}, "each agent in one of two teams.*blue_1"),
         ({"id": Party, "opponent": flawless}, "needs a game with two teams"),
         ({"id": Game, "team_spirit": 1}, "for PettingZoo games"),
@@ -182,7 +186,9 @@ def test_games_of_many_that_cannot_be_trained_say_why(env, message):
 
 
 def test_a_cooperative_game_from_pettingzoo_is_one_team():
-    assert not duplex_sdk.check({"env": {"id": "mpe2.simple_spread_v3:parallel_env", "workers": 0, "copies": 4}}).two_teams
+    assert not duplex_sdk.check(
+        {"env": {"id": "mpe2.simple_spread_v4:parallel_env", "workers": 0, "copies": 4}}
+    ).two_teams
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)

@@ -1,11 +1,13 @@
-"""The learner on a World that no Gymnasium game can be: agents report at different times, each in its own context."""
+"""Contexts: from the config to the export, and the learner on agents that report at different times."""
 
 import numpy as np
 import pytest
 import torch
-from conftest import small_config
-from games import box
+from conftest import small_config, train_small
+from games import Game, box
 
+import duplex_sdk
+from duplex_sdk import ConfigError
 from duplex_sdk.algorithms.anchors import nearness
 from duplex_sdk.algorithms.duplex.learner import Learner
 from duplex_sdk.algorithms.engine import choose_engine
@@ -14,6 +16,7 @@ from duplex_sdk.envs.world import FIRST, TERMINATED, Rows
 from duplex_sdk.export.graph import Inputs
 from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.policy import Policy
+from duplex_sdk.runtime import Model
 from duplex_sdk.spaces import Layout, action_fields, observation_fields
 
 
@@ -80,3 +83,47 @@ def test_each_context_gets_its_own_cast_and_its_own_floor():
         assert lead == pytest.approx(target, abs=0.1)
         assert abs(other - lead) > 0.15
         assert 1 - (other - target) ** 2 / (1 / 3 + 0.25) >= 0.7
+
+
+class Windy(Game):
+    """Pays for steering against the wind, or with it at sea. Neither is in the observation."""
+
+    def __init__(self, reports=False):
+        super().__init__(3)
+        self.reports = reports
+
+    def reset(self, seed, options=None):
+        super().reset(seed=seed)
+        self.wind = options["wind"]
+        self.level = self.np_random.choice(["land", "sea"]) if self.reports else options["level"]
+        return self.observe(), self.report()
+
+    def report(self):
+        return {"map": getattr(self, "level", None)}
+
+    def earn(self, action):
+        return -abs(action[0] - self.wind / 100 * (1 if self.level == "sea" else -1))
+
+
+@pytest.mark.parametrize("reports", [False, True], ids=["drawn", "reported"])
+def test_contexts_reach_the_game_the_policy_the_figures_and_the_export(run, reports):
+    contexts = {"wind": {"range": [20, 80]}, "level": {"choices": ["land", "sea"], "info": "map" if reports else None}}
+    env = {"kwargs": {"reports": reports}, "workers": 1}
+    cast = train_small("test_contexts:Windy", run, "cast.size=1", steps=6000, contexts=contexts, env=env)
+    assert [tuple(part.context.values()) for part in cast.figures.by_context] == [
+        (wind, level) for wind in (20, 50, 80) for level in ("land", "sea")
+    ]
+    assert min(part.best_return for part in cast.figures.by_context) > -0.5
+    model = Model.load(cast.export(run / "cast.onnx"))
+    winds = [{"wind": 70, "level": "sea"}, {"wind": 30, "level": "land"}]
+    assert model.act([[0], [0]], "lead", context=winds).ravel() == pytest.approx([0.7, -0.3], abs=0.15)
+    assert [part.unseen for part in cast.evaluate(4, contexts={"wind": [50, "95"]}).by_context] == [0, 0, 1, 1]
+    for context, message in (({"wind": 1}, "should set wind, level"), (winds[0] | {"level": "air"}, "land, sea")):
+        with pytest.raises(ConfigError, match=message):
+            model.act([0], "lead", context=context)
+
+
+def test_check_warns_of_a_context_that_the_game_ignores():
+    contexts = {"wind": {"range": [20, 80]}, "level": {"choices": ["land", "sea"]}}
+    warnings = (duplex_sdk.check(game, contexts=contexts).warnings for game in (Game, Windy))
+    assert ["contexts change nothing" in str(each) for each in warnings] == [True, False]

@@ -121,25 +121,3 @@ def test_stick_buttons_and_masks_are_learned_together(run):
     assert action["jump"].tolist() == [1, 2, 3]
     assert action["move"].ravel() == pytest.approx([-0.6, 0, 0.6], abs=0.2)
     assert cast.act(seen, "lead", action_mask=[1, 1, 1, 1])["jump"].tolist() == [4, 4, 4]
-
-
-def test_a_dial_moves_its_trait_and_a_handicap_costs_skill(run):
-    class Aim(Game):
-        """Pays for copying a cue with one stick. The other is free."""
-
-        action_space = box(-1, 1, 2)
-
-        def observe(self):
-            self.cue = self.np_random.uniform(-1, 1)
-            return np.array([self.cue], np.float32)
-
-        def earn(self, action):
-            return -abs(action[0] - self.cue)
-
-    traits = {"free": {"function": lambda observation, action, info: action[1], "dial": True}}
-    model = train_small(Aim, run, "cast.size=1", traits=traits, steps=12_000).model
-    low, middle, high = (model.act([0.5], model.personality("lead", {"free": x})) for x in (-1, 0, 1))
-    assert high[1] - low[1] > 0.6
-    assert low[1] < middle[1] < high[1]
-    assert [low[0], middle[0], high[0]] == pytest.approx([0.5] * 3, abs=0.2)
-    assert abs(model.act([0.5], model.personality("lead", handicap=1))[0] - 0.5) > 0.3
