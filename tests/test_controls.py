@@ -102,7 +102,7 @@ def test_a_dial_that_does_nothing_is_reported(cast):
     assert "dial free" not in str(cast.figures.problems)
 
 
-@pytest.mark.parametrize("difficulty", [0.3, 0.5, 0.7])
+@pytest.mark.parametrize("difficulty", [0.5, 0.7, 0.85])  # idling keeps 0.4 in this game
 def test_a_difficulty_keeps_that_share_of_the_score(cast, difficulty):
     for name in cast.characters:
         full, eased = (played(cast, cast.model.personality(name, difficulty=d))[0] for d in (1, difficulty))

@@ -58,7 +58,7 @@ class Translator:
             rows[..., columns] = values.reshape(*rows.shape[:-1], field.size)
         if self.contexts.reported:
             infos = [info] if rows.ndim == 1 else [own_info(info, i) for i in range(len(rows))]
-            rows[..., self.layout.columns["context"]] = [self._reported_context(each) for each in infos]
+            np.atleast_2d(rows)[:, self.layout.columns["context"]] = [self._reported_context(each) for each in infos]
         if self.layout.masked and not finished:
             mask = observation[MASK] if self.mask_is_observed else info.get(MASK, [])
             rows[..., self.layout.columns["mask"]] = self._flat_mask(mask)

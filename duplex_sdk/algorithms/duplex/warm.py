@@ -56,7 +56,7 @@ def start_warm(learner: Learner, old_config: Config, old_layout: Layout, saved: 
             _carry(live[key], layout.traits, steering, old_layout.traits)
         else:
             live[key][...] = steering
-    overwrite({key: live[key] for key in ("level.recent", "networks.log_temperature")}, saved)
+    overwrite({key: live[key] for key in ("horizon", "level.recent", "networks.log_temperature")}, saved)
     live["coach.ramp"][...], live["coach.progress"][...], live["head_start"][...] = 1, SETTLING, SETTLING
     learner.restore(live)
     learner.take_stock(0)
