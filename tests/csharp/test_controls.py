@@ -6,6 +6,7 @@ import pytest
 
 from csharp import Refusal
 from csharp.conftest import NAMES
+from duplex_sdk.runtime import Model
 
 
 def controls_of(mono, manifest):
@@ -30,24 +31,26 @@ def test_characters_blends_dials_and_difficulty_make_the_vector(mono, export):
 
 @pytest.mark.parametrize("seed", [0, 7, -3, 2**31 - 1])
 def test_a_crowd_is_the_same_as_in_python(mono, export, seed):
-    controls, characters = (
-        controls_of(mono, export[1]),
-        np.array([c["personality"] for c in export[1]["characters"]]),
-    )
-    for number in range(50):
-        draws = (0.5 + (seed * 7919 + number + 1) * (np.sqrt([2, 3, 5, 7]) % 1)) % 1
-        own = int(draws[0] * 4)
-        partner = (own + 1 + int(draws[1] * 3)) % 4
-        expected = (1 - draws[2] / 2) * characters[own] + draws[2] / 2 * characters[partner]
-        expected[4] = draws[3] - 0.5
+    controls = controls_of(mono, export[1])
+    for number, expected in enumerate(Model(*export).crowd(50, seed)):
         mono.Crowd.JoinCrowd(controls, number, seed)
         assert mono.Scene.Vector(controls) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("values", [None, [1, 3, 2, 2, 5]], ids=["measured", "with a dip"])
+def test_game_units_give_the_same_setting_as_in_python(mono, export, values):
+    manifest = deepcopy(export[1])
+    measured = manifest["characters"][0]["dial_values"]
+    measured["side"] = values or measured["side"]
+    controls, model = controls_of(mono, manifest), Model(export[0], manifest)
+    for trait in np.linspace(min(measured["side"]) - 0.3, max(measured["side"]) + 0.4, 12):
+        controls.SetDialInGameUnits("side", trait)
+        assert controls.GetDial("side") == pytest.approx(model.dial_for(0, "side", trait), abs=1e-3)
 
 
 @pytest.mark.parametrize(("trait", "setting"), [(0, -1), (2.5, -0.75), (4, 0), (7, 0.75), (99, 1)])
 def test_a_dial_is_set_in_the_games_units(mono, export, trait, setting):
     manifest = deepcopy(export[1])
-    manifest["dials"][0]["settings"] = [-1, -0.5, 0, 0.5, 1]
     for character, values in zip(manifest["characters"], ([1, 2, 3, 5, 7], [3, 4, 5, 7, 9]), strict=False):
         character["dial_values"] = {"side": values}
     controls = controls_of(mono, manifest)
