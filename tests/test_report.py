@@ -2,6 +2,7 @@ import base64
 import gzip
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -30,15 +31,19 @@ QUICK = ("cast.size=2", "env.workers=0", "algorithm.steps_per_update=20")
 
 @pytest.fixture(scope="module")
 def painted(tmp_path_factory):
-    return train_small(
+    """A cast of three, of which the designer dropped one, renamed one, and added one."""
+    trained = train_small(
         "painted:Painted",
         tmp_path_factory.mktemp("painted") / "run",
         *QUICK,
-        "cast.quality_floor=0.999",
+        *("cast.size=3", "cast.quality_floor=0.999", "cast.calibrate=true"),
         traits={SCRIPT: {"observation": 0, "dial": True}},
         contexts={"wind": {"range": [10, 30]}},
         observation={"history": 2},
     )
+    characters = {"lead": "lead", SCRIPT: "character-2", "Rookie": {"blend": {"lead": 1}, "difficulty": 0.5}}
+    (trained.run / "characters.yaml").write_text(json.dumps({"characters": characters}))
+    return Cast.load(trained.run)
 
 
 def films_of(cast):
@@ -92,8 +97,11 @@ def test_curves_drop_what_a_crash_lost_and_a_half_written_event(tmp_path):
 def test_the_report_shows_the_cast_offline_and_keeps_names_as_text(painted, tmp_path):
     first = painted.figures.characters[0]
     with browse(write_report(painted, tmp_path / "a cast.html").as_uri()) as page:
-        expect(page.locator(".card h3 span span")).to_have_text(painted.characters)
-        for part in (".card .trait", "#map svg", "#map table"):
+        expect(page.locator(".card h3 span span")).to_have_text(["lead", SCRIPT])
+        expect(page.locator(".replay .who span")).to_have_text(["lead", SCRIPT, "Rookie"])
+        expect(page.locator("#made")).to_contain_text("Rookie")
+        expect(page.locator("#dials [id^=who-]")).to_have_count(4)
+        for part in (".card .trait", "#map svg", "#map table", "#dials h3", "#dials svg", "#contexts table"):
             expect(page.locator(part).first).to_contain_text(SCRIPT)
         expect(page.locator(".card .score").first).to_contain_text(f"Score {first.mean_return:.0f}")
         expect(page.locator("#diagnoses")).to_contain_text(painted.figures.problems[0])
@@ -109,6 +117,15 @@ def test_the_report_shows_the_cast_offline_and_keeps_names_as_text(painted, tmp_
         )
         page.get_by_role("button", name="Play").click()
         expect(page.locator("#clock")).to_have_text("0.8 s")
+
+
+def test_a_renamed_character_keeps_its_own_learning_curve(painted, tmp_path):
+    run = shutil.copytree(painted.run, tmp_path / "run", ignore=shutil.ignore_patterns("events"))
+    with SummaryWriter(str(run / "events")) as writer:
+        for tag in ("return/character-1", "return/character-2", "cast/spread"):
+            writer.add_scalar(tag, 1, 1)
+    html = write_report(Cast.load(run, "unity:editor")).read_text("utf-8")
+    assert re.findall(r"who-(\d)-line", html.partition('id="learning"')[2]) == ["1"]
 
 
 @needs_chromium

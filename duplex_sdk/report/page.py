@@ -5,9 +5,10 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from markupsafe import Markup
 
-from duplex_sdk.analysis.figures import character_name
+from duplex_sdk.analysis.controls import DialResponse
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.files import write_atomically
 from duplex_sdk.report.contrasts import STANDARD_ERRORS, Contrasts
@@ -47,21 +48,27 @@ def _contents(cast: "Cast") -> dict[str, Any]:
         "standard_errors": STANDARD_ERRORS,
         "most_traits": MOST_TRAITS,
         "card_columns": 4 if len(names) % 3 and len(names) > 3 else 3,
-        "replay_columns": max(math.ceil(math.sqrt(len(names))), 2),
+        "replay_columns": max(math.ceil(math.sqrt(len(cast.characters))), 2),
         "map": cast_map,
         "map_plot": plot_map(cast_map, names) if len(names) > 1 else None,
-        "dials": _dials(cast),
+        "dials": [(dial, *_dial_plots(dial, cast.figures.quality_floor)) for dial in cast.controls.dials],
         "curves": _curves(cast),
     }
 
 
-def _dials(cast: "Cast") -> list[tuple[Any, Markup, Markup]]:
-    return []
+def _dial_plots(dial: DialResponse, floor: float) -> tuple[Markup, Markup]:
+    values = {i: (dial.settings, row) for i, row in enumerate(dial.values)}
+    qualities = {i: (dial.settings, 100 * np.array(row)) for i, row in enumerate(dial.qualities)}
+    return (
+        plot_lines(values, "setting", dial.name, dots=True),
+        plot_lines(qualities, "setting", "quality (%)", ("floor", 100 * floor), dots=True),
+    )
 
 
 def _curves(cast: "Cast") -> dict[str, Markup]:
     curves = read_curves(RunFolder(cast.run).events)
-    tags = [f"return/{character_name(i)}" for i in range(len(cast.figures.characters))]
+    ids = {entry["name"]: entry.get("id") for entry in cast.model.manifest["characters"]}  # training's own names
+    tags = [f"return/{ids.get(character.name, character.name)}" for character in cast.figures.characters]
     scores = {i: curves[tag] for i, tag in enumerate(tags) if tag in curves}
     if not scores:
         return {}

@@ -10,6 +10,7 @@ from duplex_sdk.contexts import Setting
 from duplex_sdk.errors import DuplexError
 from duplex_sdk.games.sketches import Scenery
 from duplex_sdk.report.playback import Frame, Playback, usual_context
+from duplex_sdk.report.templates import lineup
 
 if TYPE_CHECKING:
     from duplex_sdk.cast import Cast
@@ -31,7 +32,7 @@ def film_replays(cast: "Cast") -> Replays | str:
     """The replays, or one line on why there are none."""
     if cast.config.env.player:
         return "There are no replays: a Unity game draws itself. Watch the exported cast in Unity."
-    pixels = PIXELS if len(cast.figures.characters) <= CROWD else CROWD_PIXELS
+    pixels = PIXELS if len(cast.characters) <= CROWD else CROWD_PIXELS
     try:
         with closing(Playback(cast, pixels, MOST_RATE)) as playback:
             return _film_everyone(cast, playback)
@@ -40,11 +41,11 @@ def film_replays(cast: "Cast") -> Replays | str:
 
 
 def _film_everyone(cast: "Cast", playback: Playback) -> Replays | str:
-    camera, characters, context = playback.camera, cast.figures.characters, usual_context(cast.config)
-    length = MOST_FRAMES if camera.scenery else min(max(PICTURES // len(characters), LEAST_FRAMES), MOST_FRAMES)
+    camera, names, context = playback.camera, lineup(cast).values(), usual_context(cast.config)
+    length = MOST_FRAMES if camera.scenery else min(max(PICTURES // len(names), LEAST_FRAMES), MOST_FRAMES)
     films: list[list[Frame]] = []
-    for character in characters:
-        personality, film = cast.model.personality(character.name), [playback.start(cast.figures.seed, context)]
+    for name in names:
+        personality, film = cast.model.personality(name), [playback.start(cast.figures.seed, context)]
         while not (film[-1]["over"] or len(film) == length or camera.trouble):
             film.append(playback.advance(personality))
         if camera.trouble:

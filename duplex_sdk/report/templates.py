@@ -24,6 +24,12 @@ def colour(character: int) -> str:
     return "#" + bytes(round(255 * part) for part in shade).hex()
 
 
+def lineup(cast: "Cast") -> dict[int, str]:
+    """Everyone who ships, by the number that gives its colour: the measured characters, then the designer's own."""
+    names = dict.fromkeys([*(character.name for character in cast.figures.characters), *cast.characters])
+    return {i: name for i, name in enumerate(names) if name in cast.characters}
+
+
 def number(value: float) -> str:
     """Three figures, or all the whole ones, with a true minus sign."""
     whole = value == 0 or 99.95 <= abs(value) < 1e9
@@ -35,9 +41,12 @@ def render(page: str, cast: "Cast", **values: Any) -> str:
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     pages.filters |= {"number": number, "colour": colour, "percent": "{:.0%}".format}
     pages.globals["source"] = lambda name: Markup(loader.get_source(pages, name)[0])
-    game = re.split(r"[\\/](?=[^\\/]*:)", to_data(cast.config)["env"]["id"])[
-        -1
-    ]  # a file's folders are nobody's business
-    return pages.get_template(page).render(
-        values, cast=cast, figures=cast.figures, run=cast.run.resolve().name, game=game
-    )
+    game = re.sub(r".*[\\/](?=.*\.py:)", "", to_data(cast.config)["env"]["id"])  # a shared page shows no folders
+    about = {
+        "cast": cast,
+        "figures": cast.figures,
+        "lineup": lineup(cast),
+        "run": cast.run.resolve().name,
+        "game": game,
+    }
+    return pages.get_template(page).render(about | values)
