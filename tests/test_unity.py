@@ -8,6 +8,7 @@ import pytest
 from stand_in_build import Build, reports
 
 from duplex_sdk import ConfigError, GameError
+from duplex_sdk.analysis.rollouts import play
 from duplex_sdk.envs.episodes import Tally
 from duplex_sdk.envs.world import FIRST, RUNNING, TERMINATED, TRUNCATED
 
@@ -221,6 +222,31 @@ def test_a_behaviour_that_appears_late_is_waited_for(tmp_path):
     ticks = [[npc(1, 0)]] * 50 + [[npc(2, 7, behaviour="Boss?team=0")]]
     heard = play_script(tmp_path, ticks, "env.unity.behaviour=Boss")
     assert [told(rows) for rows in heard] == [[]] * 50 + [[(FIRST, 7, 0)]]
+
+
+def test_an_endless_episode_is_cut_off_and_the_agent_plays_on(tmp_path):
+    heard = play_script(tmp_path, [[npc(1, i, 1)] for i in range(4)], "env.max_episode_steps=2")
+    assert transitions(heard) == [(0, 1, 1, RUNNING), (1, 1, 2, TRUNCATED), (2, 1, 3, RUNNING)]
+
+
+def idle(rows, _):
+    return np.zeros((len(rows), 1))
+
+
+def test_a_groups_match_ends_although_its_members_respawn_in_turn(tmp_path):
+    def member(agent, **fields):
+        return npc(agent, 0, group_id=1, group_reward=1, **fields)
+
+    ticks = [[member(1), member(2)], [member(1, **ENDED), member(1), member(2)]]
+    ticks += [[member(2, **ENDED), member(1), member(2)], [member(1), member(2)]]
+    with Build(tmp_path, "script", ticks=ticks).open() as world:
+        assert [match.score for match in play(world, idle, [0])] == [1.5]
+
+
+def test_an_agent_that_falls_silent_cannot_stall_an_evaluation_for_ever(tmp_path):
+    build = Build(tmp_path, "script", ticks=[[npc(1, 0)], [npc(2, 0)]])
+    with build.open("env.max_episode_steps=5") as world, pytest.raises(GameError, match="without a word"):
+        play(world, idle, [0])
 
 
 def test_a_step_may_be_larger_than_grpcs_usual_limit(tmp_path):

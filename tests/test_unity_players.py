@@ -11,9 +11,10 @@ from operator import add
 import psutil
 import pytest
 from stand_in_build import Build, free_port, reports
-from test_unity import npc, transitions
+from test_unity import idle, npc, transitions
 
 from duplex_sdk import ConfigError, GameError
+from duplex_sdk.analysis.rollouts import play
 from duplex_sdk.config import parse_config
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.envs.unity import scene
@@ -42,6 +43,11 @@ def test_losing_one_worker_leaves_the_others_episodes_alone(tmp_path):
     build = Build(tmp_path, "clocks", fates=[("crash", LATER)], lengths=[1000])
     with build.open("env.workers=2") as world:
         assert reports(world, LATER + 1)[-1]["observation"][:, 0].tolist() == [1, LATER + 1]
+
+
+def test_a_match_that_is_lost_with_its_player_is_played_again(tmp_path):
+    with Build(tmp_path, "clocks", fates=[("crash", LATER)], lengths=[LATER + 5]).open() as world:
+        assert [match.length for match in play(world, idle, [0])] == [LATER + 5]
 
 
 def test_a_player_that_keeps_dying_stops_the_run_with_its_log(tmp_path):

@@ -15,6 +15,7 @@ from duplex_sdk.spaces import Layout
 
 SEATS = 8192
 FREE = -1
+SILENT_EPISODES, LEAST_SILENCE = 10, 1000  # how long to wait for an agent: in longest episodes, and in steps
 
 
 class Report(NamedTuple):
@@ -75,7 +76,7 @@ class SceneWorld:
     def start(self, seeds: Sequence[int], restart: bool, context: Setting | None = None) -> Rows:
         self.restart, self.context, self.next_match = restart, context, seeds[0]
         self.waiting = [] if restart else list(range(len(seeds)))[::-1]  # matches that no agent has begun yet
-        self.stage_of[:] = FREE
+        self.stage_of[:], self.silence = FREE, 0
         self.stages: dict[int, Stage] = {}
         for number in range(len(self.scenes)):
             self._reset(number, seeds[number % len(seeds)] + number // len(seeds))
@@ -95,6 +96,7 @@ class SceneWorld:
         rows = reduce(add, map(self._hear, range(len(self.scenes))))
         rows.check(lambda seat: f"Scene {self.stage_of[seat]}, step {self.lengths[seat]} of an agent's episode")
         self.stage_of[self.vacated] = FREE
+        self._require_progress(rows)
         return rows
 
     def state(self) -> dict[str, np.ndarray]:
@@ -106,6 +108,16 @@ class SceneWorld:
     def close(self) -> None:
         for scene in self.scenes:
             scene.close()
+
+    def _require_progress(self, rows: Rows) -> None:
+        """A scene can run on for ever without the agents that training or a match is waiting for."""
+        heard = len(rows) if self.restart else (rows.match >= 0).any()
+        self.silence = 0 if heard else self.silence + 1
+        if self.silence > max(SILENT_EPISODES * self.max_steps, LEAST_SILENCE):
+            raise GameError(
+                f"The scene ran {self.silence:,} steps without a word from the agents in play. An agent must ask for "
+                "decisions until it ends its episode, and then begin another or be replaced."
+            )
 
     def _reset(self, number: int, seed: int) -> None:
         """Open episodes are dropped, so that no transition spans the change."""
