@@ -70,6 +70,7 @@ class Learner:
         for episode in episodes:
             self.coach.random.add(0, episode)
             self.endings.add(episode)
+        time_limit = time_limit or max((episode.length for episode in episodes if not episode.terminated), default=0)
         horizon = self.endings.longest.item() if self.endings.fixed_length else time_limit or schedules.USUAL_EPISODE
         self.horizon[...] = horizon
 
