@@ -104,9 +104,10 @@ def check(config: Source, *, overrides: Sequence[str] = (), **settings: Any) -> 
         Learner(resolved, policy, world.seats, engine)  # refuses a replay that cannot fit in memory
 
     warnings = []
-    if elsewhere and _outcomes(elsewhere) == _outcomes(first):
+    in_python = resolved.env.player is None  # a Unity scene cannot be held to a seed
+    if in_python and elsewhere and _outcomes(elsewhere) == _outcomes(first):
         warnings.append("The contexts change nothing in random play. Read them from the options that reset() gets.")
-    if not resolved.env.player and _outcomes(again) != _outcomes(first):
+    if in_python and _outcomes(again) != _outcomes(first):
         warnings.append("The game does not repeat from its seed, so runs will not either. Draw from self.np_random.")
     if any(episode.length >= resolved.env.max_episode_steps for episode in first):
         warnings.append(f"Episodes are cut off at env.max_episode_steps, {resolved.env.max_episode_steps:,} steps.")
@@ -119,7 +120,9 @@ def check(config: Source, *, overrides: Sequence[str] = (), **settings: Any) -> 
         )
     length = float(np.mean([episode.length for episode in first]))
     if resolved.budget.spent(int(LEAST_ROUNDS * min(world.matches, resolved.env.copies) * length), 0) > 1:
-        warnings.append("Few episodes fit in budget.steps, and characters are steered by them. Lower env.copies.")
+        warnings.append(
+            "Few episodes fit in budget.steps, and characters are steered by them. Raise it, or play fewer at once."
+        )
     two_teams = isinstance(world, AgainstOpponent)
     return Checkup(world.layout, engine, mean_and_error(first)[0], length, speed, two_teams, warnings)
 

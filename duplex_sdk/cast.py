@@ -22,8 +22,10 @@ from duplex_sdk.analysis.rollouts import EVALUATION_SEED, TRAINING_SEEDS
 from duplex_sdk.config import Config, Reference, load_config, load_document
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.errors import ConfigError, DuplexError
+from duplex_sdk.export.baking import bake as bake_into
 from duplex_sdk.export.graph import Graph
 from duplex_sdk.export.manifest import build_manifest
+from duplex_sdk.export.mlagents import mlagents_export
 from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.files import write_atomically
 from duplex_sdk.policy import Policy
@@ -175,12 +177,8 @@ class Cast:
             if context or self.config.contexts:
                 baked["context"] = self.config.situations.encode(context or {})
         if target == "mlagents":
-            from duplex_sdk.export.mlagents import mlagents_export
-
             return mlagents_export(self.policy, self.model.manifest, baked)
         if baked:
-            from duplex_sdk.export.baking import bake as bake_into
-
             return bake_into(self._graph.model, self.model.manifest, baked)
         return self._graph.model, self.model.manifest
 

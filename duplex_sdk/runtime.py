@@ -45,7 +45,10 @@ class Model:
         """Open FILE.onnx and its manifest FILE.json, and check that they belong together."""
         path = Path(path)
         try:
-            model = cls(path.read_bytes(), json.loads(path.with_suffix(".json").read_bytes()))
+            graph, manifest = path.read_bytes(), json.loads(path.with_suffix(".json").read_bytes())
+            if manifest.get("target") == "mlagents":
+                raise ConfigError(f"{path} is for Unity's Behavior Parameters. Export it without --target mlagents.")
+            model = cls(graph, manifest)
             model.self_check()
         except FileNotFoundError as error:
             raise ConfigError(f"There is no {error.filename}. Keep the .onnx and its .json side by side.") from None
@@ -123,11 +126,14 @@ class Model:
         for name, value in {"context": context, "action_mask": action_mask}.items():
             if value is not None and name not in self._inputs:
                 raise ConfigError(f"This model has no {name} input, and would ignore it. Leave it out.")
+        personality = self._vectors(who)
+        if "baked" in self.manifest and not np.allclose(personality, self.manifest["baked"]["personality"]):
+            raise ConfigError(f"This model plays only {self.characters[0]}. Export it without --bake to choose.")
         if action_mask is None and isinstance(observation, Mapping):
             action_mask = observation.get("action_mask")  # where PettingZoo's games often keep it
         given = {
             "observation": observation,
-            "personality": self._vectors(who),
+            "personality": personality,
             "context": self._context(context),
             "action_mask": None if action_mask is None else flat_mask(action_mask, self._buttons),
         }

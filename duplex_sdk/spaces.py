@@ -17,6 +17,8 @@ MAX_IMAGE_SIZE = 2**17  # numbers in all images and frames together
 LEAST_IMAGE_SIDE = 8  # a smaller grid is learned as well from its plain numbers
 MAX_ACTION_BOUND = 1e30
 MASK = "action_mask"
+# The sensors of our Unity package, in Unity's order. They are no part of the observation.
+TRAIT_PREFIX, CONTROL_SENSORS = "zz_trait_", {"context": "zzz_context", "personality": "zzz_personality"}
 
 
 class Field(BaseModel, frozen=True):

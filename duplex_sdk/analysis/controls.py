@@ -18,7 +18,7 @@ TURNS = np.linspace(0, 1, 4)  # tried on each side of a dial
 STEADYING = (0.25, 0.5, 0.75)  # shares of the best character, tried in a blend that falls short
 MOST_PAIRS = 28
 FIRST_LAPSES = np.array([0.15, 0.3, 0.45, 0.6, 0.8])
-AIMS = np.array([0.8, 0.65, 0.5, 0.35, 0.2])  # shares of the score, near which a second round measures
+AIMS = np.array([0.8, 0.65, 0.5, 0.35, 0.2])  # shares of the score, near which later rounds measure
 
 
 class DialResponse(BaseModel):
@@ -44,12 +44,15 @@ class Calibrator:
 
     def calibrate(self) -> Controls:
         self._begin_round()
-        first = self._shares(np.tile(FIRST_LAPSES, (len(self.pure), 1)), self.episodes // 2)
+        curves = self._shares(np.tile(FIRST_LAPSES, (len(self.pure), 1)), self.episodes // 3)
+        curves = self._refined(curves, self.episodes // 3)
         for index in range(len(self.dials)):
             self._calibrate_dial(index)
         self._steady_blends()
         self._begin_round()
-        self._calibrate_handicap(first)
+        wanted = np.linspace(1, 0, self.policy.lapses.shape[1])[1:]
+        for row, curve in zip(self.policy.lapses, self._refined(curves, self.episodes), strict=True):
+            row[1:] = torch.from_numpy(lapses_for(wanted, *curve))
         return Controls(dials=[self._response(index) for index in range(len(self.dials))])
 
     def _begin_round(self) -> None:
@@ -104,17 +107,16 @@ class Calibrator:
                         found[pair], self.policy.steadying[pair] = quality, 4 * share
 
     def _shares(self, lapses: np.ndarray, episodes: int) -> np.ndarray:
-        """The lapses, and the share of each character's own score that is left at each. [2, character, lapse]"""
+        """The lapses, and the share of each character's own score that is left at each. [character, 2, lapse]"""
         seeds = self.evaluator.seeds(self.seeds[0], episodes)
         own = (scores(self.cast)[..., : len(seeds)] - self.random).mean((1, 2)).clip(min=1e-12)
         left = np.array([(scores(records) - self.random).mean((1, 2)) for records in self._play(-1, lapses, seeds)])
-        return np.stack([lapses, left / own[:, None]])
+        return np.stack([lapses, left / own[:, None]], 1)
 
-    def _calibrate_handicap(self, first: np.ndarray) -> None:
-        second = self._shares(np.array([lapses_for(AIMS, *points) for points in first.swapaxes(0, 1)]), self.episodes)
-        wanted = np.linspace(1, 0, self.policy.lapses.shape[1])
-        for row, points in zip(self.policy.lapses, np.concatenate([first, second], 2).swapaxes(0, 1), strict=True):
-            row[1:] = torch.from_numpy(lapses_for(wanted[1:], *points))
+    def _refined(self, curves: np.ndarray, episodes: int) -> np.ndarray:
+        """A score often falls off a cliff, so each round measures where the ones before found it."""
+        lapses = np.array([lapses_for(AIMS, *curve) for curve in curves])
+        return np.concatenate([curves, self._shares(lapses, episodes)], 2)
 
     def _response(self, dial: int) -> DialResponse:
         turned = self._play(

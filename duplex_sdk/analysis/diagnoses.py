@@ -29,7 +29,7 @@ def diagnose(figures: Figures, idle_dials: Sequence[str] = ()) -> list[str]:
     squeezed = [
         character.name
         for character in figures.characters
-        if character.reined_in and (character.duplicate_of or character.reined_in.own_share <= TIGHT_SHARE)
+        if character.reined_in and character.reined_in.own_share <= TIGHT_SHARE
     ]
     if squeezed and figures.learned:
         problems.append(

@@ -6,12 +6,10 @@ from duplex_sdk.analysis.controls import Controls
 from duplex_sdk.analysis.figures import Figures
 from duplex_sdk.config import Config
 from duplex_sdk.export.graph import OPSET, Graph
-from duplex_sdk.export.verify import probes, tolerances
+from duplex_sdk.export.verify import reference_pairs, tolerances
 from duplex_sdk.policy import DIAL_SETTINGS
 from duplex_sdk.roster import Roster
 from duplex_sdk.runtime import FORMAT
-
-REFERENCES = 3
 
 
 def build_manifest(
@@ -40,27 +38,13 @@ def build_manifest(
         "handicap_index": policy.style_size,
         "contexts": [_describe_context(entry) for entry in config.situations.entries],
         "figures": figures.model_dump(exclude={"characters"}),
-        "inputs": [_describe(port._asdict()) for port in graph.inputs],
-        "outputs": [_describe(port._asdict()) for port in graph.outputs],
+        "inputs": [port.describe() for port in graph.inputs],
+        "outputs": [port.describe() for port in graph.outputs],
         "tolerance": float(tolerances(policy).max()),
-        "references": _references(graph),
+        "references": reference_pairs(graph),
     }
-
-
-def _describe(port: dict[str, Any]) -> dict[str, Any]:
-    return port | {"path": list(port["path"]), "shape": list(port["shape"])}
 
 
 def _describe_context(entry: dict[str, Any]) -> dict[str, Any]:
     values = {"choices": list(map(str, entry["choices"]))} if "choices" in entry else {"range": list(entry["range"])}
     return {"name": entry["name"], "index": entry["index"]} | values
-
-
-def _references(graph: Graph) -> list[dict[str, Any]]:
-    feed = graph.feed(probes(graph.policy, REFERENCES))
-    names = [port.name for port in graph.outputs if port.path[0] == "action"]
-    sides = {"inputs": feed, "outputs": dict(zip(names, graph.session.run(names, feed), strict=True))}
-    return [
-        {side: {name: array[i : i + 1].tolist() for name, array in arrays.items()} for side, arrays in sides.items()}
-        for i in range(REFERENCES)
-    ]

@@ -5,10 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from duplex_sdk.errors import ConfigError
-from duplex_sdk.spaces import Field, Layout
-
-TRAIT_PREFIX = "zz_trait_"
-CONTROL_SENSORS = {"context": "zzz_context", "personality": "zzz_personality"}  # in Unity's order
+from duplex_sdk.spaces import CONTROL_SENSORS, TRAIT_PREFIX, Field, Layout
 
 
 class Slot(NamedTuple):

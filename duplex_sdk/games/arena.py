@@ -34,7 +34,7 @@ class Arena(VectorEnv):
     metadata = {"autoreset_mode": AutoresetMode.DISABLED}  # noqa: RUF012
 
     def __init__(
-        self, num_envs: int = 1, enemy_damage: float = 1.5, bow_damage: float = 2.7, coin_value: float = 3.0
+        self, num_envs: int = 1, enemy_damage: float = 1.5, bow_damage: float = 3.0, coin_value: float = 3.0
     ) -> None:
         self.num_envs = num_envs
         self.usual = {"enemy_damage": enemy_damage, "bow_damage": bow_damage, "coin_value": coin_value}
@@ -66,8 +66,9 @@ class Arena(VectorEnv):
         self.cooldowns = np.where(pressed, COOLDOWNS, self.cooldowns)
         attacking, dodged, healed = pressed.T
         dodging = self.cooldowns[:, 1] > COOLDOWNS[1] - DODGE_STEPS
-        dealt = self._attack(attacking)
-        self._move(np.asarray(actions["move"]) @ [1, 1j])
+        stick = np.asarray(actions["move"]) @ [1, 1j]
+        dealt = self._attack(attacking, stick)
+        self._move(stick)
         taken = np.abs(self.coins - self.place[:, None]) < GRASP
         self.coins[taken] = self._fresh_spots(taken)
         covered = np.abs(COVER - self.place[:, None]).min(1) < COVER_RADIUS
@@ -104,11 +105,12 @@ class Arena(VectorEnv):
         mask[:, 1::2] = self._ready()
         return mask
 
-    def _attack(self, attacking: np.ndarray) -> np.ndarray:
-        """Strike the nearest enemy, with the sword if it is in reach."""
+    def _attack(self, attacking: np.ndarray, stick: np.ndarray) -> np.ndarray:
+        """Strike the nearest enemy: with the sword if it is in reach, and else with the bow, which the stick aims."""
         distances = self._distances()
         target = self.matches, distances.argmin(1)
-        damage = attacking * np.where(distances[target] < SWORD_REACH, SWORD_DAMAGE, self.bow_damage)
+        aim = (_direction(stick) * _direction(self.enemies[target] - self.place).conj()).real.clip(min=0)
+        damage = attacking * np.where(distances[target] < SWORD_REACH, SWORD_DAMAGE, self.bow_damage * aim)
         dealt = np.minimum(damage, self.enemy_health[target])
         self.enemy_health[target] -= dealt
         slain = self.enemy_health <= 0

@@ -37,6 +37,7 @@ def fight(seen: dict[str, np.ndarray], mask: np.ndarray, tactics: Tactics) -> di
     buttons = {
         name: wish * mask[:, 2 * i + 1] for i, (name, wish) in enumerate(zip(arena.BUTTONS, wishes, strict=True))
     }
+    move = np.where(buttons["attack"][:, None], nearest[:, :2], move)
     return {"move": move / np.linalg.norm(move, axis=1, keepdims=True).clip(min=1e-6), **buttons}
 
 

@@ -78,7 +78,10 @@ def _finish(
 def _require_same_run(new: Config, old: Config) -> None:
     """Only how long and on what a run trains may change when it resumes."""
     before, now = to_data(old), to_data(new)
-    before["env"]["workers"] = now["env"]["workers"] = None
+    for env in (before["env"], now["env"]):
+        env["workers"] = None
+        if "unity" in env:  # the editor or any build will do, as long as the spaces are the same
+            env["id"], env["unity"] = None, {key: env["unity"].get(key) for key in ("behaviour", "parameters")}
     if changed := [key for key in now if key not in FREE_ON_RESUME and now[key] != before[key]]:
         raise ConfigError(
             f"Cannot resume with changes to {' and '.join(changed)}. "

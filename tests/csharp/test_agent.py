@@ -42,6 +42,11 @@ def test_a_wrong_sensor_is_named(mono, agent_export, sensors, message):
         mono.Scene.Start(agent_of(mono, *agent_export, sensors)[0])
 
 
+def test_another_teams_name_for_a_sensor_is_accepted(mono, agent_export):
+    renamed = {name.replace("lamp", "lantern"): shape for name, shape in SENSORS.items()}
+    assert not list(mono.Scene.Start(agent_of(mono, *agent_export, renamed)[0]))
+
+
 def test_a_wrong_export_or_checkbox_is_named(mono, export, agent_export):
     with pytest.raises(Refusal, match="--target mlagents"):
         mono.Scene.Start(agent_of(mono, *export)[0])

@@ -50,7 +50,7 @@ namespace Duplex
             {
                 var expected = cast.Sensors[i];
                 var found = i < sensors.Count ? sensors[i] : null;
-                if (found != null && (expected.Name ?? found.Name) == found.Name
+                if (found != null && StandsFor(found, expected, cast.Sensors, sensors)
                     && expected.Shape.SequenceEqual(found.Shape))
                     continue;
                 throw new CastException(
@@ -60,6 +60,12 @@ namespace Duplex
                     "ML-Agents sorts sensors by name, so add, remove, rename or resize them until the lists agree.");
             }
         }
+
+        // Teams often mirror a sensor under their own colour, so one of the game's may have been renamed.
+        static bool StandsFor(Sensor found, Sensor expected, IEnumerable<Sensor> model, IEnumerable<Sensor> agent) =>
+            expected.Name == null || expected.Name == found.Name
+            || !(expected.Name.StartsWith("zz") || found.Name.StartsWith("zz")
+                || model.Any(sensor => sensor.Name == found.Name) || agent.Any(sensor => sensor.Name == expected.Name));
 
         static string Describe(IEnumerable<Sensor> inputs) =>
             string.Join(", ", inputs.OrderBy(input => input.Name, StringComparer.Ordinal));

@@ -18,10 +18,7 @@ from duplex_sdk.config import Config, Trait
 from duplex_sdk.envs.references import blaming_the_game
 from duplex_sdk.envs.translator import Translator, own_info
 from duplex_sdk.errors import ConfigError, GameError
-from duplex_sdk.spaces import MASK, Sensor
-
-# The sensors of our Unity package, which the policy does not see.
-TRAIT_PREFIX, CONTEXT_SENSOR, PERSONALITY_SENSOR = "zz_trait_", "zzz_context", "zzz_personality"
+from duplex_sdk.spaces import CONTROL_SENSORS, MASK, TRAIT_PREFIX, Sensor
 
 
 class Behaviour:
@@ -34,7 +31,7 @@ class Behaviour:
         for i, sensor in enumerate(spec.observation_specs):
             if sensor.name.startswith(TRAIT_PREFIX):
                 self.reported[sensor.name.removeprefix(TRAIT_PREFIX)] = i
-            elif sensor.name not in (CONTEXT_SENSOR, PERSONALITY_SENSOR):
+            elif sensor.name not in CONTROL_SENSORS.values():
                 self.seen[_unused(sensor.name or "sensor", {MASK, *self.seen})] = i
         self._require_reported(config)
         if not config.traits:

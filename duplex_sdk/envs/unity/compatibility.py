@@ -46,7 +46,9 @@ class MessageImporter:
 def repair_mlagents_envs() -> None:
     """Call before anything imports `mlagents_envs`."""
     if find_spec("mlagents_envs") is None:
-        raise ConfigError('Training in Unity needs mlagents-envs. Run: pip install "duplex-sdk[unity]"')
+        raise ConfigError(
+            "Training in Unity needs mlagents-envs. Install this package with its extra: duplex-sdk[unity]."
+        )
     sys.meta_path.insert(0, MessageImporter())
     # Each release decodes camera images in one layout only, and which one Unity sends depends on its package version.
     decoder = import_module("duplex_sdk.envs.unity.images").decode_image
