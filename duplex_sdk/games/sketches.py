@@ -71,9 +71,9 @@ class RacerSketch:
 
         marks = [stroke(OWN, 0.8, before, self.place)]
         if info.get("braking", 0) > BRAKING:
-            marks.append(stroke(RED, 1.8, self.place))
+            marks.append(stroke(RED, 2.2, before))
         if info.get("contact"):
-            marks.append(stroke(AMBER, 1.8, self.place))
+            marks.append(stroke(AMBER, 2.2, before))
         cars = [stroke(self.TRAFFIC, racer.CAR_WIDTH, *ends) for ends in traffic]
         player = stroke(WHITE, racer.CAR_WIDTH + 1.6, *own), stroke(OWN, racer.CAR_WIDTH + 0.4, *own)
         return Drawing(marks, [*cars, *player])
@@ -100,7 +100,7 @@ class ArenaSketch:
 
     def draw(self, info: dict[str, Any]) -> Drawing:
         game, place = self.game, self.game.place[0]
-        marks = [stroke(OWN_FAINT, 0.12, self.place, place)]
+        marks = [stroke(OWN_FAINT, 0.15, self.place, place)]
         if info.get("loot"):
             marks.append(stroke(AMBER + "70", 0.3, place))
         coins = [stroke(AMBER, 0.55, coin) for coin in game.coins[0]]

@@ -63,16 +63,19 @@ def _as_svg(plot: Callable[Arguments, Axes]) -> Callable[Arguments, Markup]:
 
 @_as_svg
 def plot_map(cast: Map, names: Sequence[str]) -> Axes:
-    axes = _new_axes(cast.across, cast.up, height=3.8)
-    axes.margins(0.17)
-    if cast.kept is not None:  # mixtures of traits have no units, but their distances should be true
+    axes = _new_axes(cast.across, cast.up, height=4.1)
+    if cast.kept is None:
+        axes.margins(0.17)
+    else:  # mixtures of traits have no units, but their distances should be true
         axes.set_aspect("equal", "datalim")
+        # With room around the dots, and never so close that characters who differ only by luck fly apart.
+        axes.update_datalim([(-1, 0), (1, 0), *1.3 * cast.places])
         axes.tick_params(labelbottom=False, labelleft=False)
     for i, (x, y) in enumerate(cast.places):
-        axes.plot(x, y, "o", markersize=DOT_POINTS, color=colour(i), markeredgecolor="white", gid=f"who-{i}-dot")
-        axes.text(
-            x, y, str(i), color="white", size=8, weight="bold", ha="center", va="center_baseline", gid=f"who-{i}-number"
-        )
+        dot, *_ = axes.plot(x, y, "o", markersize=DOT_POINTS, color=colour(i), markeredgecolor="white")
+        number = axes.text(x, y, str(i), color="white", size=8, weight="bold", ha="center", va="center_baseline")
+        dot.set(gid=f"who-{i}-dot", zorder=3 + i)
+        number.set(gid=f"who-{i}-number", zorder=3.5 + i)
     _name_dots(axes, cast.places, names)
     return axes
 
@@ -96,7 +99,7 @@ def plot_lines(
 
 
 def _new_axes(across: str, up: str, height: float) -> Axes:
-    axes = Figure(figsize=(5, height), layout="constrained").add_subplot()
+    axes = Figure(figsize=(5.4, height), layout="constrained").add_subplot()
     axes.set(xlabel=_shortened(across), ylabel=_shortened(up))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))

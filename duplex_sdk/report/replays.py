@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import time
 from contextlib import closing
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 MOST_RATE = 15  # frames a second
 MOST_FRAMES, LEAST_FRAMES = 450, 60  # for one character
 PICTURES = 1000  # for the whole cast; sketches are too small to need rationing
+SECONDS = 10  # of filming pictures, for the whole cast
 PIXELS, CROWD_PIXELS, CROWD = 400, 240, 12
 
 
@@ -46,8 +48,11 @@ def _film_everyone(cast: "Cast", playback: Playback) -> Replays | str:
     films: list[list[Frame]] = []
     for name in names:
         personality, film = cast.model.personality(name), [playback.start(cast.figures.seed, context)]
+        deadline = time.monotonic() + SECONDS / len(names)
         while not (film[-1]["over"] or len(film) == length or camera.trouble):
             film.append(playback.advance(personality))
+            if not (films or camera.scenery) and time.monotonic() > deadline:  # the first film sets everyone's length
+                length = max(len(film), LEAST_FRAMES)
         if camera.trouble:
             return f"There are no replays: {camera.trouble}"
         films.append(film)

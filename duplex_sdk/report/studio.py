@@ -69,7 +69,7 @@ class Studio:
             self.cast,
             playback=self.playback,
             contrasts=self.contrasts,
-            traits=self.traits,
+            scales={trait: self._scale(trait) for trait in self.traits},
             context=usual_context(self.cast.config),
             last_seed=LAST_SEED,
             most_frames=MOST_FRAMES,
@@ -95,6 +95,13 @@ class Studio:
         order = await _read(request, Save)
         self.cast.save_character(order.name, **order.controls.model_dump())
         return web.json_response({"rows": render("lineup.html", self.cast)})
+
+    def _scale(self, trait: int) -> tuple[float, float]:
+        """A trait's lowest and highest, over the cast and the whole reach of its dial."""
+        dials = [dial for dial in self.cast.controls.dials if dial.name == self.contrasts.traits[trait]]
+        values = [value for dial in dials for row in dial.values for value in row]
+        values += [self.contrasts.low[trait], self.contrasts.high[trait]]
+        return min(values), max(values)
 
 
 def serve(cast: "Cast", port: int = 0, open_browser: bool = True) -> None:

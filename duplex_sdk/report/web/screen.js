@@ -1,6 +1,6 @@
 // Draws the frames that Python made. A frame has a `picture`, or `marks` that stay and `shapes` that move.
 
-const FAINT = "66"; // an alpha, in hexadecimal
+const FAINT = "99"; // an alpha, in hexadecimal
 const LEAP = 0.1; // of the view's width: anything that moves further in one frame has jumped rather than travelled
 
 class Screen {
