@@ -98,8 +98,7 @@ class Cast:
         """Write the cast report, one HTML file that needs no network. By default it is the run's report.html."""
         from duplex_sdk.report.page import write_report
 
-        write_report(self, path := Path(path or self.run / "report.html"))
-        return path
+        return write_report(self, path)
 
     def studio(self, port: int = 0, open_browser: bool = True) -> None:
         """Serve the live page on this computer, until Ctrl-C."""

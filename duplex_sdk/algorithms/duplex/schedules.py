@@ -5,6 +5,7 @@ import numpy as np
 USUAL_EPISODE = 500  # steps, for a game that declares no time limit
 DISCOUNTS = (0.95, 0.99)  # within these, the critic looks a fifth of an episode ahead
 TRAIT_DISCOUNT = 0.98  # further ahead, ψ is more noise than style
+BUTTON_ENTROPY = (0.6, 0.1)  # first and last, as shares of the most that the allowed choices can have
 
 
 def cooling(progress: float) -> float:
@@ -18,8 +19,8 @@ def stick_entropy(progress: float) -> float:
 
 
 def button_entropy(progress: float) -> float:
-    """As a share of the most that the allowed choices can have."""
-    return float(np.interp(progress, (0, 0.7), (0.6, 0.1)))
+    """Buttons, like sticks, begin loose and end precise."""
+    return float(np.interp(progress, (0, 0.7), BUTTON_ENTROPY))
 
 
 def centring(progress: float) -> float:
