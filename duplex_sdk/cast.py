@@ -149,7 +149,7 @@ class Cast:
 
     def _read_roster(self) -> None:
         outcome = self._outcome
-        first_names = descriptive_names(outcome.figures, outcome.trait_scales)
+        first_names = descriptive_names(outcome.figures)
         self._roster = roster = Roster(self._roster_file, self.config, first_names)
         names = roster.names or {"lead": "lead"}  # with only made characters left, the lead's figures are the cast's
         kept = [i for i, own in enumerate(roster.ids) if own in names]

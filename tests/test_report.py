@@ -17,10 +17,10 @@ from playwright.sync_api import expect
 from tensorboardX import SummaryWriter
 
 from duplex_sdk import Cast
+from duplex_sdk.analysis.contrasts import Contrasts
 from duplex_sdk.analysis.figures import summarise
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.errors import ConfigError
-from duplex_sdk.report.contrasts import Contrasts
 from duplex_sdk.report.curves import read_curves
 from duplex_sdk.report.page import write_report
 from duplex_sdk.report.plots import plot_map

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from markupsafe import Markup
 
+from duplex_sdk.analysis.contrasts import STANDARD_ERRORS, Contrasts
 from duplex_sdk.analysis.controls import DialResponse
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.files import write_atomically
-from duplex_sdk.report.contrasts import STANDARD_ERRORS, Contrasts
 from duplex_sdk.report.curves import read_curves
 from duplex_sdk.report.plots import plot_lines, plot_map
 from duplex_sdk.report.replays import Replays, film_replays

@@ -9,8 +9,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel, Field, ValidationError
 
+from duplex_sdk.analysis.contrasts import Contrasts
 from duplex_sdk.errors import ConfigError, DuplexError
-from duplex_sdk.report.contrasts import Contrasts
 from duplex_sdk.report.playback import Playback, usual_context
 from duplex_sdk.report.templates import render
 

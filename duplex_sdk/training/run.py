@@ -72,7 +72,7 @@ def _finish(
     outcome = Outcome(steps=steps, seconds=seconds, trait_scales=scales, figures=figures, controls=controls)
     folder.save_cast({name: tensor.numpy() for name, tensor in policy.state_dict().items()}, outcome)
     if not folder.characters.exists():
-        write_atomically({folder.characters: first_roster(descriptive_names(figures, scales))})
+        write_atomically({folder.characters: first_roster(descriptive_names(figures))})
 
 
 def _require_same_run(new: Config, old: Config) -> None:

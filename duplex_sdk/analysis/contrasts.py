@@ -33,9 +33,8 @@ class Contrasts:
         self.traits = list(characters[0].traits)
         self.qualities = np.array([character.quality for character in characters])
         self.means = np.array([list(character.traits.values()) for character in characters])
-        # The earliest runs recorded no errors.
         errors = np.array([[character.trait_errors.get(name, 0) for name in self.traits] for character in characters])
-        self.margins = STANDARD_ERRORS * errors
+        self.margins = STANDARD_ERRORS * errors * (errors > 1e-9 * np.abs(self.means))  # less is only rounding
         # Measured against all the variety among episodes, a trait that is mostly luck counts for little.
         variety = np.sqrt(self.means.var(0) + figures.episodes * np.square(errors).mean(0))
         varies = variety > 1e-6 * np.abs(self.means).max(0)
