@@ -2,5 +2,5 @@
 episodes: 50
 expect:
   - {who: everyone, total: won, at_least: 70%}
-  - {who: everyone, mean: return, at_least: 0.7, times: lead}
+  - {who: everyone, mean: quality, at_least: 0.7}
   - {who: lead, mean: attacks, at_least: 2}

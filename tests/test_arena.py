@@ -24,8 +24,8 @@ def test_several_ways_of_playing_win_and_standing_still_does_not():
 def test_a_button_is_masked_until_it_has_cooled_down():
     game = arena.Arena()
     game.reset(seed=0)
-    allowed = [game.step(STILL | {"dodge": [1]})[4]["action_mask"][0, 3] for _ in range(31)]
-    assert np.flatnonzero(allowed).tolist() == [14, 29]
+    allowed = [game.step(STILL | {"dodge": [1]})[4]["action_mask"][0, 3] for _ in range(17)]
+    assert np.flatnonzero(allowed).tolist() == [7, 15]
 
 
 @pytest.mark.parametrize(("place", "wounded"), [(5 + 5j, False), (5 + 2j, True)])

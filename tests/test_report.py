@@ -129,12 +129,12 @@ def test_a_renamed_character_keeps_its_own_learning_curve(painted, tmp_path):
 
 
 @needs_chromium
-@pytest.mark.parametrize(("game", "size"), [("duplex/Arena-v0", 2), ("duplex/Racer-v0", 1)])
-def test_built_in_games_are_drawn_in_each_characters_colour(game, size, run):
+@pytest.mark.parametrize(("game", "size", "end"), [("duplex/Arena-v0", 2, "4.0 s"), ("duplex/Racer-v0", 1, "2.0 s")])
+def test_built_in_games_are_drawn_in_each_characters_colour(game, size, end, run):
     cast = train_small(game, run, *QUICK, f"cast.size={size}", "env.max_episode_steps=20", "env.copies=32")
     shutil.rmtree(run / "events")
     with browse(write_report(cast).as_uri()) as page:
-        expect(page.locator("#clock")).to_have_text("2.0 s")
+        expect(page.locator("#clock")).to_have_text(end)
         for replay in page.locator(".replay").all():
             own = list(bytes.fromhex(replay.get_attribute("data-colour")[1:]))
             pixels = replay.locator("canvas").evaluate(

@@ -9,18 +9,18 @@ from gymnasium.vector.utils import batch_space
 
 from duplex_sdk.games.vectorised import Solo, restarting
 
-# Metres, and steps of a tenth of a second. Places are complex numbers.
-STEPS, HALF_WIDTH, WINNING_SCORE = 300, 10.0, 90.0
+# Metres, and steps of TICK seconds. Places are complex numbers.
+TICK, STEPS, HALF_WIDTH, WINNING_SCORE = 0.2, 250, 10.0, 120.0
 COVER, COVER_RADIUS = np.array([5 + 5j, -5 + 5j, -5 - 5j, 5 - 5j]), 2.0
-HEALTH, HEALING, SPEED, WOUND_COST = 20.0, 4.0, 0.5, 1.0
-BUTTONS, COOLDOWNS = ("attack", "dodge", "heal"), np.array([8, 15, 50])
-ATTACK_STEPS, DODGE_STEPS = 5, 3
+HEALTH, HEALING, SPEED, WOUND_COST = 20.0, 4.0, 1.0, 1.0
+BUTTONS, COOLDOWNS = ("attack", "dodge", "heal"), np.array([5, 8, 20])
+ATTACK_STEPS, DODGE_STEPS = 3, 2
 SWORD_REACH, BOW_REACH, SWORD_DAMAGE = 2.0, 9.0, 4.0
-COINS, COINS_SEEN, GRASP = 6, 2, 1.2
-ENEMY_HEALTH, RESPAWN_STEPS = 8.0, 10
+COINS, COINS_SEEN, GRASP = 6, 2, 1.3
+ENEMY_HEALTH, RESPAWN_STEPS = 8.0, 5
 GUNNER = np.array([False, False, True, True])  # the others are brutes
-ENEMY_SPEED, ENEMY_STANCE = np.where(GUNNER, 0.15, 0.25), np.where(GUNNER, 6.0, 0.8)
-ENEMY_REACH, WIND_UP = np.where(GUNNER, 8.0, 1.5), np.where(GUNNER, 20, 8)
+ENEMY_SPEED, ENEMY_STANCE = np.where(GUNNER, 0.3, 0.5), np.where(GUNNER, 6.0, 0.8)
+ENEMY_REACH, WIND_UP = np.where(GUNNER, 8.0, 1.5), np.where(GUNNER, 10, 5)
 SPOTS = 64  # drawn at the start of a match, where coins and enemies appear in turn
 
 ACTIONS = spaces.Dict({"move": spaces.Box(-1, 1, (2,), np.float32), **{name: spaces.Discrete(2) for name in BUTTONS}})
@@ -34,7 +34,7 @@ class Arena(VectorEnv):
     metadata = {"autoreset_mode": AutoresetMode.DISABLED}  # noqa: RUF012
 
     def __init__(
-        self, num_envs: int = 1, enemy_damage: float = 1.5, bow_damage: float = 3.0, coin_value: float = 3.0
+        self, num_envs: int = 1, enemy_damage: float = 1.5, bow_damage: float = 3.0, coin_value: float = 2.5
     ) -> None:
         self.num_envs = num_envs
         self.usual = {"enemy_damage": enemy_damage, "bow_damage": bow_damage, "coin_value": coin_value}
@@ -83,10 +83,10 @@ class Arena(VectorEnv):
         # Counts are scaled so that their means over a match are rates, about as large as the range in metres.
         info = {
             "range": self._distances().min(1).clip(max=HALF_WIDTH),
-            "attacks": 100.0 * attacking,
+            "attacks": 50.0 * attacking,
             "cover": 10.0 * covered,
-            "loot": 100.0 * taken.sum(1),
-            "dodges": 100.0 * dodged,
+            "loot": 50.0 * taken.sum(1),
+            "dodges": 50.0 * dodged,
             "won": 1.0 * (over & ~dead & (self.score >= WINNING_SCORE)),
             "action_mask": self._mask(),
         }

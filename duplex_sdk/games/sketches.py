@@ -10,7 +10,6 @@ from duplex_sdk.games.vectorised import Solo
 
 OWN, OWN_FAINT = "own", "own-faint"  # stand for the colour of whoever is playing
 WHITE, RED, AMBER = "#ffffff", "#ff5147", "#ffc933"
-STEPS_PER_SECOND = 10
 BRAKING = 0.3  # of full pedal, from which the brake light shows
 
 
@@ -45,6 +44,7 @@ class RacerSketch:
     """Follows one race."""
 
     TRAFFIC = "#9aa3af"
+    rate = round(1 / racer.TICK)
     scenery = Scenery(
         view=(-112, -66, 228, 132),
         ground="#1b2a22",
@@ -84,6 +84,7 @@ class ArenaSketch:
 
     BRUTE, GUNNER, COVER = "#b5645c", "#9aa3af", "#27423a"
     EDGE = arena.HALF_WIDTH + 1
+    rate = round(1 / arena.TICK)
     scenery = Scenery(
         view=(-EDGE, -EDGE, 2 * EDGE, 2 * EDGE),
         ground="#1b2028",
@@ -147,7 +148,7 @@ class Sketched(gym.Wrapper):
     def __init__(self, env: gym.Env, game: Any) -> None:
         super().__init__(env)
         self.game, self.kind = game, SKETCHES[type(game)]
-        self.scenery, self.metadata = self.kind.scenery, {"render_fps": STEPS_PER_SECOND}
+        self.scenery, self.metadata = self.kind.scenery, {"render_fps": self.kind.rate}
 
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
         observation, info = super().reset(**options)
