@@ -8,10 +8,11 @@ from duplex_sdk.errors import ConfigError, DuplexError, GameError
 if TYPE_CHECKING:
     from duplex_sdk.api import check, train
     from duplex_sdk.cast import Cast
+    from duplex_sdk.sweeps import sweep
 
-__all__ = ["Cast", "ConfigError", "DuplexError", "GameError", "check", "train"]
+__all__ = ["Cast", "ConfigError", "DuplexError", "GameError", "check", "sweep", "train"]
 
-_HOMES = {"Cast": "cast", "check": "api", "train": "api"}
+_HOMES = {"Cast": "cast", "check": "api", "sweep": "sweeps", "train": "api"}
 
 
 def __getattr__(name: str) -> Any:

@@ -73,6 +73,23 @@ def train(
 
 
 @app.command()
+def sweep(
+    config: ConfigFile,
+    out: Annotated[Path, typer.Option(help="A folder for the runs.")],
+    tries: Annotated[list[str], typer.Option("--try", help="Values to try, as in seed=0,1,2. May be repeated.")],
+    overrides: Overrides = None,
+    cluster: Annotated[str, typer.Option(help="A Ray cluster's address. By default Ray starts here.")] = "local",
+) -> None:
+    """Train every combination of some settings on Ray, and compare them. Exits with 1 if any failed."""
+    from duplex_sdk.report.terminal import new_console, print_sweep
+
+    trials = duplex_sdk.sweep(config, out, _lists("--try", tries), overrides=overrides or (), cluster=cluster)
+    print_sweep(new_console(), [(trial.settings, trial.figures) for trial in trials])
+    if failed := [f"{trial.run.name}: {trial.error}" for trial in trials if trial.error]:
+        raise DuplexError("\n".join(failed))
+
+
+@app.command()
 def evaluate(
     run: Run,
     episodes: Annotated[int, typer.Option(help="For each character.")] = 20,
@@ -82,7 +99,7 @@ def evaluate(
     """Play the cast on unseen seeds and give its figures."""
     from duplex_sdk.report.terminal import new_console, print_figures
 
-    contexts = {name: [value.strip() for value in text.split(",")] for name, text in _pairs(context).items()}
+    contexts = _lists("--context", context)
     with redirect_stdout(sys.stderr):  # whatever the game prints must not end up in the JSON
         figures = duplex_sdk.Cast.load(run).evaluate(episodes, contexts=contexts)
     if as_json:
@@ -101,10 +118,10 @@ def export(
 ) -> None:
     """Write and verify the ONNX model and its manifest."""
     cast = duplex_sdk.Cast.load(run)
-    cast.export(out, target.value, bake, _pairs(context))
-    one, crowd = (1000 * cast.latency(count) for count in (1, 1000))
+    cast.export(out, target.value, bake, _pairs("--context", context))
+    times = " and ".join(f"{1000 * seconds:.3g} ms for {npcs:,}" for npcs, seconds in cast.latency().items())
     print(f"Wrote {out} ({out.stat().st_size / 1000:.0f} kB) and {out.with_suffix('.json')}.")
-    print(f"On one core here, it decides in {one:.2g} ms for one NPC and {crowd:.2g} ms for 1,000.")
+    print(f"On one core here, it decides in {times} NPCs.")
     print(*cast.figures.problems, sep="\n", end="\n" * bool(cast.figures.problems))
 
 
@@ -134,10 +151,14 @@ def studio(
     duplex_sdk.Cast.load(run).studio(port, browser)
 
 
-def _pairs(options: list[str] | None) -> dict[str, str]:
+def _lists(flag: str, options: list[str] | None) -> dict[str, list[str]]:
+    return {name: [value.strip() for value in text.split(",")] for name, text in _pairs(flag, options).items()}
+
+
+def _pairs(flag: str, options: list[str] | None) -> dict[str, str]:
     pairs = [option.partition("=") for option in options or ()]
     if not all(equals for _, equals, _ in pairs) or len({name.strip() for name, *_ in pairs}) < len(pairs):
-        raise ConfigError("--context: expected name=value, each name once, as in --context gravity=10")
+        raise ConfigError(f"{flag}: expected name=value, with each name once; got {' '.join(options or ())}")
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 

@@ -63,6 +63,8 @@ class Contexts:
         """Every combination of the `chosen` values, and otherwise of each choice and each range's ends and middle."""
         names = [entry["name"] for entry in entries]
         if unknown := [name for name in chosen or {} if name not in names]:
+            if any(entry["name"] == unknown[0] for entry in self.reported):
+                raise ConfigError(f"The game chooses the context {unknown[0]}, so it cannot be set. Leave it out.")
             raise ConfigError(f"There is no context {unknown[0]!r} to set. This cast has {', '.join(names) or 'none'}.")
         counts = [len(entry.get("choices", range(3))) for entry in self.entries]
         points = 3 if np.prod(counts, dtype=float) <= MAX_ANCHORS else 2
@@ -91,7 +93,7 @@ class Contexts:
         """The value as the game takes it. It may come as text, from the command line or a manifest."""
         if "choices" in entry:
             for choice in entry["choices"]:
-                if value == choice or str(value) == str(choice):
+                if _spelling(value) == _spelling(choice):
                     return choice
             choices = ", ".join(map(str, entry["choices"]))
             raise ConfigError(f"The context {entry['name']} has no choice {value!r}. It has {choices}.")
@@ -101,3 +103,13 @@ class Contexts:
         except ValueError:
             pass
         raise ConfigError(f"The context {entry['name']} should be a finite number; got {value!r:.80}.")
+
+
+def _spelling(choice: Any) -> float | str:
+    """The same for 1, 1.0 and "1", and for True and "true"."""
+    text = str(choice)
+    try:
+        number = float({"true": "1", "false": "0"}.get(text.lower(), text))
+    except ValueError:
+        return text
+    return number if np.isfinite(number) else text

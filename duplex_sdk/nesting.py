@@ -22,10 +22,13 @@ def nest(leaves: Sequence[tuple[Path, Any]]) -> Any:
     return tuple(parts.values()) if list(parts) == list(range(len(parts))) else parts
 
 
-def flat_mask(mask: Any, buttons: Iterable[Path] = ()) -> np.ndarray:
+def flat_mask(mask: Any, buttons: Sequence[Path]) -> np.ndarray:
     """A mask that is flat already, or nested as Gymnasium's `sample` takes it. `buttons` gives a Dict's order."""
     if isinstance(mask, Mapping):
-        mask = tuple(pick(mask, path) for path in buttons) or tuple(mask.values())
-    if isinstance(mask, tuple) and any(part is None or not np.isscalar(part) for part in mask):
-        return np.concatenate([flat_mask(part) for part in mask if part is not None], -1)
-    return np.asarray(mask)
+        keys: Iterable = dict.fromkeys(path[0] for path in buttons if path) or mask
+    elif isinstance(mask, tuple) and not all(map(np.isscalar, mask)):
+        keys = [i for i, part in enumerate(mask) if part is not None]
+    else:
+        return np.asarray(mask)
+    inner = ([path[1:] for path in buttons if tuple(path[:1]) == (key,)] for key in keys)
+    return np.concatenate([flat_mask(mask[key], paths) for key, paths in zip(keys, inner, strict=True)], -1)

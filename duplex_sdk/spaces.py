@@ -15,7 +15,7 @@ from duplex_sdk.errors import ConfigError
 MAX_OBSERVATION_SIZE = 4096
 MAX_IMAGE_SIZE = 2**17  # numbers in all images and frames together
 LEAST_IMAGE_SIDE = 8  # a smaller grid is learned as well from its plain numbers
-MAX_ACTION_BOUND = 1e30
+MAX_ACTION_SIZE, MAX_ACTION_BOUND = 1024, 1e30
 MASK = "action_mask"
 # The sensors of our Unity package, in Unity's order. They are no part of the observation.
 TRAIT_PREFIX, CONTROL_SENSORS = "zz_trait_", {"context": "zzz_context", "personality": "zzz_personality"}
@@ -204,6 +204,11 @@ def _classified(field: Field, is_list: bool) -> Field:
 
 def action_fields(space: Space) -> tuple[Field, ...]:
     fields = tuple(_fields(space, "action", ()))
+    if (outputs := sum(sum(field.choices) or field.size for field in fields)) > MAX_ACTION_SIZE:
+        raise ConfigError(
+            f"The action has {outputs:,} sticks and choices; {MAX_ACTION_SIZE:,} are supported. "
+            "Split a large Discrete into the branches of a MultiDiscrete."
+        )
     for field in fields:
         if not field.whole and np.dtype(field.dtype).kind != "f":
             raise ConfigError(f"{field.name} is a Box of {field.dtype}. Use MultiDiscrete for whole-number actions.")
@@ -238,6 +243,11 @@ def _fields(space: Space, name: str, path: tuple[str | int, ...]) -> Iterator[Fi
                 "Use Box, Discrete, MultiDiscrete or MultiBinary, alone or in a Dict or Tuple. For a list of things, "
                 "use a Box padded with rows of zeros, and name it in observation.entities."
             )
+    if np.size(low) > MAX_IMAGE_SIZE:  # before its bounds are copied
+        raise ConfigError(
+            f"{name} holds {np.size(low):,} numbers; {MAX_OBSERVATION_SIZE:,} are supported, or {MAX_IMAGE_SIZE:,} in "
+            "an image. Use fewer, or shrink the image, as with gymnasium.wrappers.ResizeObservation."
+        )
     yield Field(
         name=name,
         path=path,

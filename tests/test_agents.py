@@ -15,7 +15,8 @@ from test_runs import interrupt_at, weights
 
 import duplex_sdk
 from duplex_sdk import ConfigError
-from duplex_sdk.algorithms.duplex.learner import EXPLORING, Learner
+from duplex_sdk.algorithms.duplex.casting import EXPLORING
+from duplex_sdk.algorithms.duplex.learner import Learner
 from duplex_sdk.algorithms.engine import choose_engine
 from duplex_sdk.analysis.rollouts import play
 from duplex_sdk.envs.opening import open_world
@@ -122,7 +123,7 @@ def test_a_cast_learns_while_agents_come_and_go(run):
 
 def test_explorers_each_have_a_personality_and_a_team_on_trial_shares_one():
     learner = collect(small_config(Party, "env.copies=40"), 1)
-    styles, trials = learner.styles.reshape(40, 3, -1), learner.on_trial.reshape(40, 3)
+    styles, trials = learner.casting.styles.reshape(40, 3, -1), learner.casting.on_trial.reshape(40, 3)
     assert (trials == trials[:, :1]).all()
     mixed = (styles != styles[:, :1]).any((1, 2))
     assert not mixed[trials[:, 0] != EXPLORING].any()
@@ -148,6 +149,18 @@ def test_two_teams_are_found_and_measured_against_a_fixed_opponent(run, opponent
     assert figures.learned
 
 
+def test_unequal_teams_are_found_from_a_late_result_whatever_their_spirit():
+    class Siege(Party):
+        length = 300
+
+        def pay(self, right):
+            result = (self.steps == self.length) * (2 * right["a"] - 1)
+            return {"a": result, "b": -result, "c": -result}
+
+    with closing(open_world(small_config(Siege, "env.team_spirit=1"))) as world:
+        assert world.world.teams.tolist() == [0, 1, 1]
+
+
 def test_without_teams_a_duel_averages_zero():
     with closing(open_world(small_config(Duel, "env.teams=[]"))) as world:
         assert {episode.score for episode in play(world, lambda rows, _: rows["observation"][:, :1], range(4))} == {0}
@@ -156,7 +169,7 @@ def test_without_teams_a_duel_averages_zero():
 def test_the_cast_plays_itself_in_half_of_training_and_those_matches_are_not_rated():
     learner = collect(small_config(Duel, "env.copies=8", "env.teams=[[red_*], [blue_0, blue_1]]"), 1)
     assert (learner.replay.open.reshape(8, 2, 2) >= 0).all(2).tolist() == [[0, 1], [1, 0], [1, 1], [1, 1]] * 2
-    assert (learner.on_trial.reshape(2, 4, 4)[:, 2:] == EXPLORING).all()
+    assert (learner.casting.on_trial.reshape(2, 4, 4)[:, 2:] == EXPLORING).all()
 
 
 @pytest.mark.parametrize("game", [Relay, Duel])
@@ -177,6 +190,7 @@ def test_many_agents_resume_exactly(tmp_path, monkeypatch, game):
         ({"id": "mpe2.simple_tag_v4:parallel_env"}, "observation space of agent_0.*pad"),
         ({"id": Duel, "teams": [["red_*"], ["blue_0"]]}, "each agent in one of two teams.*blue_1"),
         ({"id": Party, "opponent": flawless}, "needs a game with two teams"),
+        ({"id": Duel, "opponent": lambda *_: 7}, "env.opponent chose 7"),
         ({"id": Game, "team_spirit": 1}, "for PettingZoo games"),
     ],
 )
@@ -212,9 +226,28 @@ def test_a_cast_learns_in_a_vector_environment_handed_over_as_it_is(run):
     assert [character.traits["lane"] for character in cast.evaluate().characters] == pytest.approx([1, -1], abs=0.15)
 
 
-def test_an_endless_episode_in_a_vector_environment_is_cut_in_two():
+def test_an_endless_episode_in_a_vector_environment_is_cut_off():
     config = small_config(lambda: SyncVectorEnv([partial(Game, np.inf)]), "env.max_episode_steps=2")
-    assert transitions(collect(config, 5), 0) == {(0, 1, 1), (1, 2, TRUNCATED), (2, 3, 1), (3, 4, TRUNCATED)}
+    assert transitions(collect(config, 5), 0) == {(0, 1, 1), (1, 2, TRUNCATED)}
+    with closing(open_world(small_config(lambda: SyncVectorEnv([Game] * 2), "env.max_episode_steps=3"))) as world:
+        assert [e.length for e in play(world, lambda rows, _: np.zeros((len(rows), 1)), range(5))] == [3] * 5
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_every_episode_of_a_vector_environment_gets_its_context(mode):
+    class Paid(Game):
+        def reset(self, seed=None, options=None):
+            self.wage = (options or {}).get("wage", 0)
+            return super().reset(seed=seed)
+
+        def earn(self, action):
+            return self.wage
+
+    games = [partial(Paid, 2), partial(Paid, 3)]
+    config = small_config(lambda: SyncVectorEnv(games, autoreset_mode=mode), contexts={"wage": {"range": [1, 3]}})
+    with closing(open_world(config)) as world:
+        episodes = play(world, lambda rows, _: np.zeros((len(rows), 1)), range(7), {"wage": 2})
+    assert {episode.score / episode.length for episode in episodes} == {2}
 
 
 def test_gymnasiums_own_vectorised_game_is_accepted():

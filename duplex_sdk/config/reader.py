@@ -12,11 +12,12 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 
 from duplex_sdk.config.schema import UNITY, Config
 from duplex_sdk.errors import ConfigError
 
-MAX_BYTES = 1_000_000
+MAX_BYTES, MAX_DEPTH, MAX_VALUES = 200_000, 20, 50_000
 NOT_STORED = "<Python object>"
 
 Document = TypeVar("Document", bound=BaseModel)
@@ -98,7 +99,10 @@ def _validate(data: Mapping[str, Any], overrides: Sequence[str], settings: Mappi
 
 def _parse_yaml(source: bytes | str, origin: str) -> Any:
     try:
-        return YAML(typ="safe", pure=True).load(source)
+        _require_shallow(source, origin)
+        data = YAML(typ="safe", pure=True).load(source)
+    except ConfigError:
+        raise
     except (YAMLError, RecursionError, ValueError, KeyError, TypeError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{origin}, line {mark.line + 1}" if mark else origin
@@ -107,6 +111,32 @@ def _parse_yaml(source: bytes | str, origin: str) -> Any:
         if "escape" in problem:
             fix = "Put a path with backslashes in single quotes, or write it with /."
         raise ConfigError(f"{where}: {problem}. {fix}") from None
+    _require_small(data, origin)
+    return data
+
+
+def _require_shallow(source: bytes | str, origin: str) -> None:
+    """Before loading, which takes ever longer over each further level."""
+    depth = 0
+    for event in YAML(typ="safe", pure=True).parse(source):
+        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise ConfigError(f"{origin}, line {event.start_mark.line + 1}: nested over {MAX_DEPTH} deep. Flatten it.")
+
+
+def _require_small(data: Any, origin: str) -> None:
+    """A few aliases can stand for millions of values, or for themselves."""
+    level, count = [data], 0
+    for _ in range(MAX_DEPTH + 1):
+        parts = [part.values() if isinstance(part, dict) else part for part in level if isinstance(part, dict | list)]
+        if (count := count + sum(map(len, parts))) > MAX_VALUES:
+            break
+        level = [value for part in parts for value in part]
+    if level:
+        raise ConfigError(
+            f"{origin} expands to over {MAX_VALUES:,} values or {MAX_DEPTH} levels. "
+            "Keep large data in a file of its own, and pass that file's path."
+        )
 
 
 def _parse_override(override: str) -> dict[str, Any]:

@@ -68,6 +68,8 @@ class EnvConfig(Section):
     kwargs: dict[str, Any] = {}
     copies: Whole = Field(default=16, ge=1, le=1024)
     workers: Whole | None = Field(default=None, ge=0, le=256)
+    cluster: str | None = None
+    timeout: Number = Field(default=60, gt=0)
     max_episode_steps: Whole = Field(default=10_000, ge=1)
     teams: list[list[str]] | None = None
     team_spirit: Number = Field(default=0, ge=0, le=1)

@@ -89,7 +89,13 @@ class ParallelCopies:
                 observations, rewards, deaths, cuts, infos = env.step(dict(moves))
                 for agent, move in moves.items():
                     # A game may drop an agent without a last word, which is then a death where it last stood.
-                    seen[agent] = observations.get(agent, seen[agent][0]), infos.get(agent, seen[agent][1])
+                    observation, info = seen[agent]
+                    info = (
+                        infos[agent]
+                        if agent in infos
+                        else info | dict.fromkeys(translator.traits.info_keys.values(), 0)
+                    )
+                    seen[agent] = observations.get(agent, observation), info
                     cut = bool(cuts.get(agent))
                     dead = bool(deaths.get(agent)) or (agent not in env.agents and not cut)
                     observation, info = seen.pop(agent) if dead or cut else seen[agent]

@@ -17,6 +17,7 @@ class Episode(NamedTuple):
     context: np.ndarray
     terminated: bool
     totals: np.ndarray = np.empty(0)  # the traits' sums
+    last_reward: float = 0.0
 
 
 def team_episode(members: list[Episode]) -> Episode:
@@ -47,6 +48,7 @@ class Tally:
             (length, score), traits = self.sums[seat, :2], self.sums[seat, 2:]
             ending = bool(status[i] == TERMINATED)
             match, context = int(rows.match[i]), rows["context"][i]
-            episodes.append(Episode(seat, match, score, int(length), traits / length, context, ending, traits.copy()))
+            means, last = traits / length, rows["reward"][i, 0]
+            episodes.append(Episode(seat, match, score, int(length), means, context, ending, traits.copy(), last))
         self.sums[rows.seat[~stepped]] = 0
         return episodes

@@ -61,6 +61,9 @@ class MatchWorld:
             self.status[late & (self.status == RUNNING)], self.status[late & (self.status == FIRST)] = TRUNCATED, ABSENT
         over = (self.status[self.running] > RUNNING).all(1)
         if not (over.any() and self.restart):
+            if over.any() and len(lost := self.running[(self.status[self.running] == ABSENT).all(1)]):
+                self._reset(lost)  # a match that went with its worker is played again
+                over &= ~np.isin(self.running, lost)
             rows, self.running = self._report(self.running), self.running[~over]
             return rows
         finished = self.running[over]

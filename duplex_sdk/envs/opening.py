@@ -9,14 +9,16 @@ from gymnasium.envs.registration import load_env_creator
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from duplex_sdk.config import Config
+from duplex_sdk.envs.cluster import RayLink
 from duplex_sdk.envs.copies import Copies, VectorCopies
 from duplex_sdk.envs.matches import MatchWorld
+from duplex_sdk.envs.pipes import PipeLink
 from duplex_sdk.envs.references import blaming_the_game, make_env
 from duplex_sdk.envs.scenes import SceneWorld
 from duplex_sdk.envs.teams import AgainstOpponent, named_teams, observed_teams
 from duplex_sdk.envs.tryout import Tryout, separate_copies, try_out
 from duplex_sdk.envs.vector_scene import VectorScene
-from duplex_sdk.envs.workers import WorkerCopies
+from duplex_sdk.envs.workers import WorkerCopies, WorkerScene
 from duplex_sdk.envs.world import World
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.machine import cores
@@ -43,15 +45,31 @@ def open_world(config: Config) -> World:
 
 
 def _open_unity(config: Config) -> SceneWorld:
-    from duplex_sdk.envs.unity.world import open_unity_world
+    if not config.env.cluster:
+        from duplex_sdk.envs.unity.world import open_unity_world
 
-    return open_unity_world(config)
+        return open_unity_world(config)
+    if config.env.player == "editor" or config.env.unity.port:
+        raise ConfigError("env.cluster runs built players, each on a free port. Name a build, and no unity.port.")
+    scenes = [WorkerScene(config, partial(RayLink, config.env.cluster)) for _ in range(config.env.workers or 1)]
+    with ExitStack() as on_failure:
+        for scene in scenes:
+            on_failure.callback(scene.close)
+        (layout, two_teams), *others = (scene.describe() for scene in scenes)
+        if any(other != layout for other, _ in others):
+            raise ConfigError(
+                "The cluster's players have different sensors or actions. Copy one build to every machine."
+            )
+        on_failure.pop_all()
+    return SceneWorld(config, layout, scenes, two_teams)
 
 
 def _open_python(config: Config) -> MatchWorld | SceneWorld:
     with blaming_the_game():
         env = make_env(config.env)
     if isinstance(env, VectorEnv):
+        if config.env.cluster:
+            raise ConfigError("env.cluster cannot spread a vector environment. Name a function that makes one copy.")
         scene = VectorScene(config, env)
         limit = env.spec.max_episode_steps if env.spec else None
         return SceneWorld(config, scene.translator.layout, [scene], time_limit=limit)
@@ -60,7 +78,8 @@ def _open_python(config: Config) -> MatchWorld | SceneWorld:
 
 
 def _open_copies(config: Config, game: Tryout) -> Copies:
-    workers = config.env.workers
+    cluster = config.env.cluster
+    workers = config.env.workers or config.env.copies if cluster else config.env.workers
     if not workers and _is_vectorised(game):
         return VectorCopies(gym.make_vec(str(config.env.id), config.env.copies, **config.env.kwargs), game.translator)
     portable = _workers_can_find(config, game)
@@ -69,10 +88,12 @@ def _open_copies(config: Config, game: Tryout) -> Copies:
     elif workers and not portable:
         raise ConfigError(
             "env.workers: a worker cannot reach an environment or trait that exists only in this process. "
-            "Name them as file.py:function with plain kwargs, or leave env.workers out."
+            "Name them as file.py:function with plain kwargs, or leave env.workers and env.cluster out."
         )
     if workers:
-        return WorkerCopies(config, game, min(workers, config.env.copies))
+        return WorkerCopies(
+            config, game, min(workers, config.env.copies), partial(RayLink, cluster) if cluster else PipeLink
+        )
     return separate_copies(config, game, config.env.copies)
 
 

@@ -49,6 +49,7 @@ class Stage:
         self.first_wave: set[int] = set()  # the open seats that began before any episode ended
         self.groups: dict[int, set[int]] = {}  # the open seats of each group's match
         self.thinned: set[int] = set()  # the groups whose match has lost an agent
+        self.cut = False  # whether an episode has overrun
         self.endings = self.deciding = 0
 
 
@@ -85,7 +86,8 @@ class SceneWorld:
     def send(self, actions: np.ndarray) -> None:
         first = 0
         for number, stage in self.stages.items():
-            if self.restart and self.changing and stage.endings and not stage.first_wave:
+            spent = stage.cut and not (self.match[self.stage_of == number] >= 0).any()
+            if spent or (self.restart and self.changing and stage.endings and not stage.first_wave):
                 self._reset(number, stage.seed + 1)
             else:
                 self.scenes[number].send(actions[first : first + stage.deciding])
@@ -145,11 +147,12 @@ class SceneWorld:
         stepped = seats != FREE
         self.lengths[seats[stepped]] += 1
 
-        # An endless episode is cut in two where it stands, since one agent cannot be reset.
+        # An endless episode is cut in two where it stands, since one agent cannot be reset. The rest is not rated.
         late = finished + np.flatnonzero(stepped[finished:] & (self.lengths[seats[finished:]] >= self.max_steps))
         cut = Rows(self.layout, seats[late], table[late], self.match[seats[late]])
         cut.status[:] = TRUNCATED
         for row in late:
+            stage.cut = True
             stepped[row] = self._leave(stage, agents[row]) == FREE
 
         if len(beginning := finished + np.flatnonzero(~stepped[finished:])):
@@ -158,7 +161,7 @@ class SceneWorld:
                 raise GameError(f"The game has over {SEATS:,} agents at once. Use fewer agents or fewer workers.")
             seats[beginning] = free[: len(beginning)]
             for row in beginning:
-                self._seat(number, int(seats[row]), agents[row], report.group[row], report.team[row])
+                self._seat(number, int(seats[row]), agents[row], report.group[row], report.team[row], row in late)
             table[beginning, : columns["traits"].stop] = 0
             status[beginning] = FIRST
         rows = Rows(self.layout, seats, table, self.match[seats])
@@ -177,13 +180,15 @@ class SceneWorld:
             self.vacated.append(seat)
         return seat
 
-    def _seat(self, number: int, seat: int, agent: int, group: int, team: int) -> None:
+    def _seat(self, number: int, seat: int, agent: int, group: int, team: int, overrun: bool) -> None:
         stage = self.stages[number]
         mates = stage.groups.setdefault(group, set()) if group else set()
         if not mates:
             stage.thinned.discard(group)
         if team == stage.opponent:
             match = OPPONENT
+        elif overrun:
+            match = UNRATED
         elif mates:  # a match that has lost an agent takes no more, or it might never end
             match = UNRATED if group in stage.thinned else self.match[next(iter(mates))]
         elif not self.restart:

@@ -14,10 +14,8 @@ from duplex_sdk.errors import ConfigError
 from duplex_sdk.nesting import nest, pick
 from duplex_sdk.spaces import Layout
 
-PROBE_STEPS = 2000  # of matches, all copies together
-CANCELLING = (
-    0.25  # the agents are rivals if their rewards' sum varies less than this share of what independent ones would
-)
+PROBE_MATCHES = 16
+RIVALRY = -0.7  # the correlation between two sides' rewards, under which they are rivals
 
 
 def named_teams(agents: Sequence[object], teams: list[list[str]]) -> np.ndarray:
@@ -32,17 +30,20 @@ def named_teams(agents: Sequence[object], teams: list[list[str]]) -> np.ndarray:
 
 def observed_teams(world: MatchWorld) -> np.ndarray:
     """Two teams if one side's gain is the other's loss in random play, and otherwise one."""
-    random, rewards = np.random.default_rng(0), np.zeros((max(PROBE_STEPS // world.matches, 100), world.seats))
-    rows = world.start(range(0, world.matches * 1000, 1000), restart=True)
-    for step in rewards:
-        world.send(random_actions(world.layout, rows["mask"][rows.deciding], random))
-        rows = world.receive()
-        np.add.at(step, rows.seat, rows["reward"][:, 0])
-    covariance = np.cov(rewards.reshape(-1, len(world.agents)).T)
-    if not covariance.sum() < CANCELLING * covariance.trace() - 1e-12:
-        return np.zeros(len(world.agents), int)
-    sides = np.linalg.eigh(covariance)[1][:, -1] > 0
-    return (sides != sides[0]).astype(int)
+    random, steps, spirit = np.random.default_rng(0), [], world.team_spirit
+    world.team_spirit = 0
+    for first in range(0, PROBE_MATCHES, world.matches):
+        rows = world.start(range(first, min(first + world.matches, PROBE_MATCHES)), restart=False)
+        while world.playing:
+            world.send(random_actions(world.layout, rows["mask"][rows.deciding], random))
+            rows = world.receive()
+            rewards = np.bincount(rows.seat, rows["reward"][:, 0], world.seats).reshape(world.matches, -1)
+            steps.append(rewards[np.unique(rows.match)])
+    world.team_spirit, rewards = spirit, np.concatenate(steps)
+    sides = np.linalg.eigh(np.cov(rewards.T))[1][:, -1] > 0
+    between = np.cov(rewards[:, sides].sum(1), rewards[:, ~sides].sum(1))
+    rivals = between[0, 1] < RIVALRY * np.sqrt(between[0, 0] * between[1, 1]) - 1e-12
+    return rivals * (sides != sides[0]).astype(int)
 
 
 def random_actions(layout: Layout, mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -107,4 +108,8 @@ class AgainstOpponent:
                 action = self.script(seen, mask.astype(np.int8))
                 for field, columns in layout.action_columns.items():
                     flat[columns] = np.ravel(pick(action, field.path))
+                picks = flat[layout.sticks :] - [low for f in layout.actions if f.whole for low in f.low]
+                allowed = np.split(mask, np.cumsum(layout.branches))
+                if not all(choice in np.flatnonzero(own) for choice, own in zip(picks, allowed, strict=False)):
+                    raise ConfigError(f"env.opponent chose {action!r}, which the action space or its mask forbids.")
         return actions

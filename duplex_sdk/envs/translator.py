@@ -59,9 +59,10 @@ class Translator:
         if self.contexts.reported:
             infos = [info] if rows.ndim == 1 else [own_info(info, i) for i in range(len(rows))]
             np.atleast_2d(rows)[:, self.layout.columns["context"]] = [self._reported_context(each) for each in infos]
-        if self.layout.masked and not finished:
-            mask = observation[MASK] if self.mask_is_observed else info.get(MASK, [])
-            rows[..., self.layout.columns["mask"]] = self._flat_mask(mask)
+        if self.layout.masked:
+            mask = observation[MASK] if self.mask_is_observed else info.get(MASK)
+            if mask is not None or not finished:  # after a time limit it still says what could have followed
+                rows[..., self.layout.columns["mask"]] = self._flat_mask(mask)
         elif not self.layout.masked and MASK in info and self.layout.branches:
             raise GameError("step() gives info['action_mask'], but reset() does not. Return the mask from both.")
 
@@ -123,7 +124,7 @@ class Translator:
 
     def _flat_mask(self, mask: Any) -> np.ndarray:
         size = sum(self.layout.branches)
-        flat = flat_mask(mask, (field.path for field in self.layout.actions if field.whole))
+        flat = flat_mask(mask, [field.path for field in self.layout.actions if field.whole])
         if flat.shape[-1:] != (size,):
             raise GameError(
                 f"action_mask should hold {size} numbers on every step, one for each choice of each branch and 1 where "
@@ -134,5 +135,9 @@ class Translator:
 
 def own_info(info: Mapping[str, Any], copy: int) -> dict[str, Any]:
     """One copy's part of a vector environment's info, in which `_KEY` tells which copies have KEY."""
-    present = (key for key in info if not str(key).startswith("_") and info.get(f"_{key}", {copy: True})[copy])
-    return {key: own_info(info[key], copy) if isinstance(info[key], Mapping) else info[key][copy] for key in present}
+    own = {}
+    for key, value in info.items():
+        if not str(key).startswith("_") and info.get(f"_{key}", {copy: True})[copy]:
+            each = isinstance(value, list | tuple) or np.ndim(value) > 0
+            own[key] = own_info(value, copy) if isinstance(value, Mapping) else value[copy] if each else value
+    return own

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
 from duplex_sdk.config import Config
@@ -12,7 +12,8 @@ from duplex_sdk.envs.references import blaming_the_game
 from duplex_sdk.envs.scenes import Report
 from duplex_sdk.envs.translator import Translator, own_info
 from duplex_sdk.envs.tryout import first_info
-from duplex_sdk.envs.world import RUNNING
+from duplex_sdk.envs.world import RUNNING, TRAINING_SEEDS
+from duplex_sdk.errors import ConfigError
 from duplex_sdk.spaces import MASK
 
 
@@ -20,13 +21,25 @@ class VectorScene:
     def __init__(self, config: Config, env: VectorEnv) -> None:
         self.env, self.borrowed = env, config.env.id is env
         self.mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        # A copy that resets by itself gets no options, so with a drawn context it is reset from here.
+        self.by_hand = self.mode == AutoresetMode.DISABLED or bool(config.situations.drawn)
+        if (
+            self.by_hand
+            and self.mode != AutoresetMode.DISABLED
+            and not isinstance(env.unwrapped, SyncVectorEnv | AsyncVectorEnv)
+        ):
+            raise ConfigError(
+                "contexts: this vector environment resets its copies without options, so cannot be handed a context. "
+                "Disable its autoreset, or let it report the context in its info."
+            )
         with blaming_the_game():
             masked = MASK in first_info(config, env)
         self.translator = Translator(config, env.single_observation_space, env.single_action_space, masked)
         self.copies = np.arange(env.num_envs)
 
     def reset(self, seed: int, context: Setting) -> None:
-        self.seed, self.context = seed, context
+        # Copy i gets seed + i, so neighbouring seeds are moved apart, each on its own side of training's.
+        self.seed, self.context = (seed & TRAINING_SEEDS) + seed * self.env.num_envs % TRAINING_SEEDS, context
         self.actions: np.ndarray | None = None
         # Copies whose next step only resets them, and takes no action.
         self.resting = np.zeros(self.env.num_envs, bool)
@@ -62,10 +75,10 @@ class VectorScene:
         translator.write_outcomes(table, rewards, terminated, truncated)
 
         ended = table[done]
-        if self.mode == AutoresetMode.NEXT_STEP:
+        if self.mode == AutoresetMode.NEXT_STEP and not self.by_hand:
             self.resting = done
         elif done.any():
-            if self.mode == AutoresetMode.DISABLED:
+            if self.by_hand:
                 observations, info = env.reset(options={**self.context, "reset_mask": done})
             table[done] = self._starts(self.copies[done], observations, info)
         copies = np.concatenate([self.copies[done], self.copies[~self.resting]])

@@ -1,146 +1,146 @@
-"""Copies of a game in worker processes, so that they simulate while the trainer learns.
-
-Workers are fresh interpreters that get the config as JSON and trade raw arrays over pipes. Unlike multiprocessing,
-that pickles nothing and does not import the user's script again, so scripts need no `__main__` guard.
-"""
+"""Games in worker processes, which simulate while the trainer learns. Losing one costs only its open episodes."""
 
 import json
-import os
-import signal
-import struct
-import subprocess
-import sys
-from contextlib import suppress
-from typing import IO
+from collections.abc import Callable
 
-import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 
-from duplex_sdk.config import Config, parse_config, to_data
-from duplex_sdk.envs.tryout import Tryout, separate_copies, try_out
-from duplex_sdk.errors import ConfigError, DuplexError, GameError
+from duplex_sdk.config import Config
+from duplex_sdk.contexts import Setting
+from duplex_sdk.envs.losses import Losses
+from duplex_sdk.envs.remote import OPEN, RESET, STEP, Link, WorkerLostError, answer, opening
+from duplex_sdk.envs.scenes import Report
+from duplex_sdk.envs.tryout import Tryout
+from duplex_sdk.envs.world import ABSENT
+from duplex_sdk.spaces import Layout
 
-OPEN, RESET, STEP, DONE, CONFIG_ERROR, GAME_ERROR = range(6)
-HEADER = struct.Struct("<BI")
+OPENING_PATIENCE = 5  # times the time-out, since a game may load slowly
+LEAST_OPENING_SECONDS = 120
+REMEDY = "Raise env.timeout if the game is only slow, or else fix it (env.workers: 0 runs it under your debugger)"
+
+
+class Worker:
+    """One worker, and each that replaces it."""
+
+    link: Link
+    description: bytes | None
+
+    def __init__(self, connect: Callable[[], Link], order: bytes, timeout: float) -> None:
+        self.connect, self.order, self.timeout = connect, order, timeout
+        self.losses = Losses("A worker", REMEDY)
+        self._start()
+
+    def describe(self) -> bytes:
+        """Wait until the game is open."""
+        while self.description is None:
+            try:
+                self.description = answer(self.link, max(OPENING_PATIENCE * self.timeout, LEAST_OPENING_SECONDS))
+            except WorkerLostError as loss:
+                self._replace(loss)
+        return self.description
+
+    def tell(self, kind: int, payload: bytes) -> None:
+        self.describe()
+        self.link.tell(kind, payload)
+
+    def hear(self) -> bytes | None:
+        """None if the worker was lost. Its replacement has no open episodes."""
+        try:
+            self.losses.steps += 1
+            return answer(self.link, self.timeout)
+        except WorkerLostError as loss:
+            self._replace(loss)
+            return None
+
+    def close(self) -> None:
+        self.link.close(patient=True)
+
+    def _start(self) -> None:
+        self.description = None
+        self.link = self.connect()
+        self.link.tell(OPEN, self.order)
+
+    def _replace(self, loss: WorkerLostError) -> None:
+        self.link.close(patient=False)
+        self.losses.count(loss)
+        self._start()
 
 
 class WorkerCopies:
-    """Copy c lives in worker c % workers, so that the load stays even as episodes end."""
+    """Copy c lives in worker c % workers, so that the load stays even as episodes end.
 
-    def __init__(self, config: Config, game: Tryout, workers: int) -> None:
-        self.shape = (len(game.agents), game.translator.layout.row_size)
-        # An id may have been registered by something that only this process imported.
-        spec = game.registration
-        order = {"config": to_data(config), "registration": spec and spec.to_json()}
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OMP_NUM_THREADS": "1"}
-        command = [sys.executable, "-P", "-m", __name__]
-        self.workers = [
-            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
-            for _ in range(workers)
-        ]
-        for i, worker in enumerate(self.workers):
-            count = len(range(i, config.env.copies, workers))
-            self._tell(worker, OPEN, json.dumps(order | {"count": count}).encode())
+    A copy whose worker was lost reports every agent ABSENT until it is reset.
+    """
+
+    def __init__(self, config: Config, game: Tryout, workers: int, connect: Callable[[], Link]) -> None:
+        self.layout, self.agents = game.translator.layout, len(game.agents)
+        self.owners, self.lost = np.arange(config.env.copies) % workers, np.zeros(config.env.copies, bool)
+        registration = game.registration and game.registration.to_json()
+        orders = (
+            opening(config, registration=registration, count=count) for count in np.bincount(self.owners).tolist()
+        )
+        self.workers = [Worker(connect, order, config.env.timeout) for order in orders]
 
     def reset(self, copies: np.ndarray, seeds: np.ndarray, contexts: np.ndarray) -> np.ndarray:
-        self._scatter(RESET, copies, np.column_stack([seeds, contexts]))
-        return self.receive()
+        while True:
+            self.lost[copies] = False
+            self._scatter(RESET, copies, np.column_stack([seeds, contexts]))
+            table = self.receive()
+            if not self.lost[copies].any():
+                return table
 
     def send(self, copies: np.ndarray, actions: np.ndarray) -> None:
         self._scatter(STEP, copies, actions.reshape(len(copies), -1))
 
     def receive(self) -> np.ndarray:
-        table = np.empty((len(self._owners), *self.shape))
-        for i in np.unique(self._owners):
-            table[self._owners == i] = np.frombuffer(self._hear(self.workers[i])).reshape(-1, *self.shape)
+        table = np.zeros((len(self._asked), self.agents, self.layout.row_size))
+        table[..., self.layout.columns["status"]] = ABSENT
+        for i in self._busy:
+            if (payload := self.workers[i].hear()) is None:
+                self.lost[self.owners == i] = True
+            else:
+                table[self._asked == i] = np.frombuffer(payload).reshape(-1, *table.shape[1:])
         return table
 
     def close(self) -> None:
         for worker in self.workers:
-            try:
-                worker.communicate(timeout=5)  # closes its input, which ends it
-            except subprocess.TimeoutExpired:
-                worker.kill()
-                worker.wait()
+            worker.close()
 
     def _scatter(self, kind: int, copies: np.ndarray, values: np.ndarray) -> None:
-        local, self._owners = np.divmod(copies, len(self.workers))
-        message = np.column_stack([local, values]).astype(np.float64)
-        for i in np.unique(self._owners):
-            self._tell(self.workers[i], kind, message[self._owners == i].tobytes())
-
-    @staticmethod
-    def _tell(worker: subprocess.Popen, kind: int, payload: bytes) -> None:
-        assert worker.stdin is not None
-        with suppress(OSError):  # a worker that is gone is reported when its answer is due
-            _write(worker.stdin, kind, payload)
-
-    @staticmethod
-    def _hear(worker: subprocess.Popen) -> bytes:
-        assert worker.stdout is not None
-        message = _read(worker.stdout)
-        if message is None:
-            raise GameError(
-                f"The environment crashed its worker process (exit code {worker.wait()}). "
-                "Set env.workers to 0 to run it in the trainer's own process, under a debugger."
-            )
-        kind, payload = message
-        if kind != DONE:
-            raise (ConfigError if kind == CONFIG_ERROR else GameError)(payload.decode())
-        return payload
+        self._asked = np.where(self.lost[copies], -1, self.owners[copies])
+        self._busy = sorted({*self._asked.tolist()} - {-1})
+        message = np.column_stack([copies // len(self.workers), values]).astype(np.float64)
+        for i in self._busy:
+            self.workers[i].tell(kind, message[self._asked == i].tobytes())
 
 
-def _write(pipe: IO[bytes], kind: int, payload: bytes) -> None:
-    pipe.write(HEADER.pack(kind, len(payload)) + payload)
-    pipe.flush()
+class WorkerScene:
+    """A Unity player beside a worker, which restarts the player itself."""
 
+    def __init__(self, config: Config, connect: Callable[[], Link]) -> None:
+        alone = config.env.model_copy(update={"workers": 1, "cluster": None})
+        # The worker may have to wait out the player's own time-out, and then start another.
+        timeout = config.env.timeout + 2 * config.env.unity.timeout
+        self.worker = Worker(connect, opening(config.model_copy(update={"env": alone})), timeout)
 
-def _read(pipe: IO[bytes]) -> tuple[int, bytes] | None:
-    if header := pipe.read(HEADER.size):
-        kind, size = HEADER.unpack(header)
-        return kind, pipe.read(size)
-    return None
+    def describe(self) -> tuple[Layout, bool]:
+        """The scene's layout, and whether it has two teams."""
+        description = json.loads(self.worker.describe())
+        self.layout = Layout.model_validate(description["layout"])
+        return self.layout, description["two_teams"]
 
+    def reset(self, seed: int, context: Setting) -> None:
+        self.worker.tell(RESET, json.dumps([int(seed), context]).encode())
 
-def _serve(orders: IO[bytes], answers: IO[bytes]) -> None:
-    if (opening := _read(orders)) is None:
-        return
-    order = json.loads(opening[1])
-    config = parse_config(order["config"])
-    if order["registration"]:
-        spec = EnvSpec.from_json(order["registration"])
-        gym.registry[spec.id] = spec
-    tried = try_out(config)
-    layout, agents = tried.translator.layout, len(tried.agents)
-    game = separate_copies(config, tried, order["count"])
-    try:
-        while message := _read(orders):
-            kind, payload = message
-            width = 1 + layout.context_size if kind == RESET else agents * layout.action_size
-            values = np.frombuffer(payload).reshape(-1, 1 + width)
-            copies = values[:, 0].astype(int)
-            if kind == RESET:
-                table = game.reset(copies, values[:, 1], values[:, 2:])
-            else:
-                game.send(copies, values[:, 1:].reshape(len(copies), agents, -1))
-                table = game.receive()
-            _write(answers, DONE, table.tobytes())
-    finally:
-        game.close()
+    def send(self, actions: np.ndarray) -> None:
+        self.worker.tell(STEP, actions.astype(np.float64).tobytes())
 
+    def receive(self) -> Report | None:
+        if (payload := self.worker.hear()) is None or len(payload) == 1:
+            return None
+        rows = np.frombuffer(payload).reshape(-1, 3 + self.layout.row_size)
+        agent, group, team = rows[:, :3].T.astype(int)
+        return Report(agent, group, team, rows[:, 3:].copy())
 
-def _main() -> None:
-    for kind in (signal.SIGINT, signal.SIGTERM):  # these are for the trainer, which saves first
-        signal.signal(kind, signal.SIG_IGN)
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that a game that prints cannot garble an answer
-    with suppress(BrokenPipeError), answers:
-        try:
-            _serve(sys.stdin.buffer, answers)
-        except DuplexError as error:
-            _write(answers, CONFIG_ERROR if isinstance(error, ConfigError) else GAME_ERROR, str(error).encode())
-
-
-if __name__ == "__main__":
-    _main()
+    def close(self) -> None:
+        self.worker.close()

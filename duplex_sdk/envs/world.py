@@ -12,6 +12,8 @@ from duplex_sdk.spaces import Layout
 
 FIRST, RUNNING, TRUNCATED, TERMINATED, ABSENT = range(5)
 UNRATED, OPPONENT = -1, -2  # in place of a match
+# Training's episodes have seeds from here up, so evaluation can use any below and be sure that they are unseen.
+TRAINING_SEEDS = 2**30
 LARGEST = float(np.finfo(np.float32).max)
 
 

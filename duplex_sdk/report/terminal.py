@@ -1,5 +1,7 @@
 """A cast's figures as a table."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 from rich import box
 from rich.console import Console
@@ -8,6 +10,7 @@ from rich.table import Table
 from duplex_sdk.analysis.figures import Figures, describe_context
 
 MOST_TRAITS = 4  # more would not fit in 80 columns
+SUMMARY = ("best return", "worst quality", "spread", "closest pair")
 
 
 def new_console(quiet: bool = False) -> Console:
@@ -45,14 +48,22 @@ def print_figures(console: Console, figures: Figures) -> None:
         console.print(problem, style="yellow")
 
 
+def print_sweep(console: Console, runs: Sequence[tuple[Mapping[str, object], Figures | None]]) -> None:
+    table = Table(*runs[0][0], *SUMMARY, "problems", box=box.SIMPLE_HEAD, collapse_padding=True)
+    for settings, figures in runs:
+        cells = [*_summary(figures), str(len(figures.problems))] if figures else ["failed"]
+        table.add_row(*map(str, settings.values()), *cells)
+    for column in table.columns:
+        column.overflow = "fold"
+    console.print(table)
+
+
 def _context_table(figures: Figures) -> Table:
-    table = Table("context", "best return", "worst quality", "spread", "closest pair", box=box.SIMPLE_HEAD)
+    table = Table("context", *SUMMARY, box=box.SIMPLE_HEAD)
     for part in figures.by_context:
-        numbers = (
-            f"{part.best_return:.5g}",
-            f"{part.worst_quality:.2f}",
-            f"{part.spread:.3g}",
-            f"{part.closest_pair:.3g}",
-        )
-        table.add_row(describe_context(part.context) + " (outside training)" * part.unseen, *numbers)
+        table.add_row(describe_context(part.context) + " (outside training)" * part.unseen, *_summary(part))
     return table
+
+
+def _summary(of: Figures) -> list[str]:
+    return [f"{of.best_return:.5g}", f"{of.worst_quality:.2f}", f"{of.spread:.3g}", f"{of.closest_pair:.3g}"]

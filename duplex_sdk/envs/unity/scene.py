@@ -1,6 +1,5 @@
 """A Unity player as a Scene: it runs while the trainer learns, and is started again if it dies."""
 
-import logging
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -8,16 +7,13 @@ import numpy as np
 
 from duplex_sdk.config import Config
 from duplex_sdk.contexts import Setting
+from duplex_sdk.envs.losses import Losses
 from duplex_sdk.envs.scenes import Report
 from duplex_sdk.envs.unity.behaviour import Behaviour
 from duplex_sdk.envs.unity.player import Player
 from duplex_sdk.envs.unity.server import PlayerLostError
-from duplex_sdk.errors import GameError
-
-logger = logging.getLogger(__name__)
 
 DECIDING, FINISHED = range(2)  # as get_steps returns them
-MAX_LOSSES, STEADY_STEPS = 3, 1000  # a player that lasts this long is forgiven the losses before it
 SEED_PARAMETER, SEED_RANGE = "duplex_seed", 2**24  # parameters are float32, which holds whole numbers this far
 
 
@@ -38,7 +34,8 @@ class UnityScene:
     ) -> None:
         self.config, self.behaviour, self.rivals, self.launch = config, behaviour, rivals, launch
         self.player: Player | None = None
-        self.losses = self.steps = self._keys_met = 0
+        self.losses = Losses("The Unity player", "Fix the scene, or raise env.unity.timeout if it is only slow")
+        self._keys_met = 0
         self._keys: list[str] = []
         # mlagents-envs waits for the player inside each call, so the calls are made from a thread.
         self._thread = ThreadPoolExecutor(1)
@@ -58,24 +55,15 @@ class UnityScene:
         try:
             return self._report.result()
         except PlayerLostError as loss:
-            self._count(loss)
+            assert self.player is not None
+            log, self.player = self.player.stop(patient=False), None
+            self.losses.count(loss, log)
             return None
 
     def close(self) -> None:
         if self.player:
             self.player.stop(patient=True)
         self._thread.shutdown()
-
-    def _count(self, loss: PlayerLostError) -> None:
-        assert self.player is not None
-        log, self.player = self.player.stop(patient=False), None
-        self.losses, self.steps = 1 + self.losses * (self.steps < STEADY_STEPS), 0
-        if self.losses == MAX_LOSSES:
-            raise GameError(
-                f"The Unity player was lost {MAX_LOSSES} times in a row; the last time it {loss}. Fix the scene, or "
-                f"raise env.unity.timeout if it is only slow, and carry on with --resume.{log}"
-            ) from None
-        logger.warning("The Unity player %s. Its open episodes are dropped, and it starts again.", loss)
 
     def _reset(self, player: Player, values: dict[str, float]) -> Report:
         self._actions, self._keys, self._keys_met = {}, [], 0
@@ -90,7 +78,7 @@ class UnityScene:
             if self.behaviour.translator.traits.functions:
                 self._actions.update(zip(agents.tolist(), own, strict=True))
         player.step(batches)
-        self.steps += 1
+        self.losses.steps += 1
         return self._read(player)
 
     def _read(self, player: Player) -> Report:
