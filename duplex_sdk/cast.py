@@ -1,10 +1,9 @@
 """A trained cast, as users hold it."""
 
-import json
 import timeit
 from collections.abc import Mapping
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -18,13 +17,14 @@ from duplex_sdk.analysis.evaluation import EPISODES, Evaluator
 from duplex_sdk.analysis.expectations import Expectations, Verdict, check_expectations
 from duplex_sdk.analysis.figures import Figures, renamed
 from duplex_sdk.analysis.names import descriptive_names
-from duplex_sdk.analysis.rollouts import EVALUATION_SEED, TRAINING_SEEDS
+from duplex_sdk.analysis.rollouts import EVALUATION_SEED
 from duplex_sdk.config import Config, Reference, load_config, load_document
 from duplex_sdk.envs.opening import open_world
+from duplex_sdk.envs.world import TRAINING_SEEDS
 from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.export.baking import bake as bake_into
 from duplex_sdk.export.graph import Graph
-from duplex_sdk.export.manifest import build_manifest
+from duplex_sdk.export.manifest import build_manifest, manifest_text
 from duplex_sdk.export.mlagents import mlagents_export
 from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.files import write_atomically
@@ -32,6 +32,8 @@ from duplex_sdk.policy import Policy
 from duplex_sdk.roster import Roster
 from duplex_sdk.runtime import Model, Who
 from duplex_sdk.training.folder import RunFolder
+
+TIMED_NUMBERS = 4_000_000  # in the largest batch of inputs that is timed
 
 
 class Cast:
@@ -51,6 +53,7 @@ class Cast:
         except RuntimeError:
             raise DuplexError(f"{folder.config} does not fit the trained network. Undo any edits to it.") from None
         self._roster_file = folder.characters
+        self._roster_text: bytes | None = None
         self._read_roster()
 
     @classmethod
@@ -73,24 +76,29 @@ class Cast:
         """
         if episodes < 1 or not 0 <= seed <= TRAINING_SEEDS - episodes:
             raise ConfigError(f"Evaluate 1 or more episodes, on seeds from 0 to {TRAINING_SEEDS - 1:,}.")
+        self._read_roster()
         with closing(open_world(self.config)) as world:
             self.policy.layout.require_same_game(world.layout)
             if world.layout.traits != self.policy.layout.traits:
                 raise ConfigError(f"The traits have changed since {self.run} was trained. Undo that, or train again.")
             evaluator = Evaluator(world, self.policy, self.config, self._outcome.trait_scales, contexts)
             evaluator.reins = {character.name: character.reined_in for character in self.figures.characters}
-            return self._diagnosed(evaluator.measure(episodes, seed, self._roster.vectors))
+            best, vector = self._best()
+            players = self._roster.vectors | ({} if best in self._roster.names else {best: vector})
+            figures = renamed(evaluator.measure(episodes, seed, players), {name: name for name in self.characters})
+            return self._diagnosed(figures)
 
     def test(self, expectations: str | PathLike[str]) -> list[Verdict]:
         """Check a file of expectations by playing the ONNX model."""
         wishes = load_document(Path(expectations), Expectations)
-        return check_expectations(wishes, self.policy, self.config, self._roster.vectors)
+        self._read_roster()
+        return check_expectations(wishes, self.policy, self.config, self._roster.vectors, self._best()[1])
 
     def save_character(
         self, name: str, blend: Mapping[str, float], dials: Mapping[str, float] | None = None, difficulty: float = 1.0
     ) -> None:
         """Add a named setting to the run's characters.yaml, and so to every later export."""
-        self._read_roster()  # the designer may have edited it meanwhile
+        self._read_roster()
         self._roster.save(name, blend, dials or {}, difficulty)
         self._read_roster()
 
@@ -123,18 +131,20 @@ class Cast:
         manifest = path.with_suffix(".json")
         if manifest.exists() and b'"handicap_index"' not in manifest.read_bytes():
             raise ConfigError(f"The manifest would replace {manifest}, which is something else. Choose another name.")
+        self._read_roster()
         model, description = self._for_target(target, bake, context)
-        write_atomically({path: model, manifest: json.dumps(description, indent=2, allow_nan=False).encode()})
+        write_atomically({path: model, manifest: manifest_text(description).encode()})
         return path
 
-    def latency(self, npcs: int) -> float:
-        """Seconds for the model to decide for this many NPCs at once, on one core."""
-        feed = {
-            name: np.repeat(np.float32(rows), npcs, 0)
-            for name, rows in self.model.manifest["references"][0]["inputs"].items()
-        }
+    def latency(self) -> dict[int, float]:
+        """Seconds for the model to decide on one core, by the number of NPCs: one, and as many as 1,000."""
+        one = {name: np.float32(rows) for name, rows in self.model.manifest["references"][0]["inputs"].items()}
         outputs = [port.name for port in self._graph.outputs if port.path[0] == self.config.cast.plays]
-        return min(timeit.repeat(lambda: self.model.session.run(outputs, feed), number=1, repeat=5))
+        seconds = {}
+        for npcs in (1, int(np.clip(TIMED_NUMBERS // sum(row.size for row in one.values()), 2, 1000))):
+            run = partial(self.model.session.run, outputs, {name: row.repeat(npcs, 0) for name, row in one.items()})
+            seconds[npcs] = min(timeit.repeat(run, number=1, repeat=5))
+        return seconds
 
     def act(self, observation: Any, who: Who, **options: Any) -> Any:
         """Actions for one NPC or many, exactly as the export gives them. See `runtime.Model.act`."""
@@ -147,8 +157,16 @@ class Cast:
             self._graph.model, build_manifest(self._graph, self.config, self.figures, self.controls, self._roster)
         )
 
+    def _best(self) -> tuple[str, np.ndarray]:
+        """The trained character that sets the bar for quality, even if it was dropped."""
+        best = int(np.argmax([character.mean_return for character in self._outcome.figures.characters]))
+        return self._roster.ids[best], self.policy.personalities()[best]
+
     def _read_roster(self) -> None:
-        outcome = self._outcome
+        """Again before each use, since the designer may have edited it."""
+        outcome, text = self._outcome, self._roster_file.read_bytes() if self._roster_file.exists() else b""
+        if text == self._roster_text:
+            return
         first_names = descriptive_names(outcome.figures)
         self._roster = roster = Roster(self._roster_file, self.config, first_names)
         names = roster.names or {"lead": "lead"}  # with only made characters left, the lead's figures are the cast's
@@ -159,6 +177,7 @@ class Cast:
         ]
         self.characters, self.controls = list(roster.vectors), Controls(dials=dials)
         self.figures = self._diagnosed(renamed(outcome.figures, names))
+        self._roster_text = text
         self.__dict__.pop("model", None)
 
     def _diagnosed(self, figures: Figures) -> Figures:

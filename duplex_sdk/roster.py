@@ -47,9 +47,10 @@ class _File(Section):
 
 
 class Roster:
-    def __init__(self, path: Path, config: Config, first_names: Sequence[str]) -> None:
+    def __init__(self, path: Path, config: Config, first_names: Sequence[str] = ()) -> None:
         self.path, self.dials = path, config.dials
         self.ids = [character_name(i) for i in range(config.cast.size)]
+        first_names = first_names or self.ids
         self.text = first_roster(first_names)
         self.recipes = {name: Recipe(blend={own: 1}) for name, own in zip(first_names, self.ids, strict=True)}
         if path.exists():
@@ -85,10 +86,10 @@ class Roster:
 
         if not name.strip() or not name.isprintable() or name != name.strip():
             raise refusal("a name needs letters, on one line and without spaces around them.")
-        if (name in self.ids and recipe.trained != name) or name.isdecimal() or name == "everyone":
-            raise refusal("that name has a meaning of its own. Choose another.")
         if unknown := [part for part in recipe.blend if part not in self.ids]:
             raise refusal(f"there is no trained character {unknown[0]!r}. There are {', '.join(self.ids)}.")
+        if (name in self.ids and recipe.trained != name) or name.isdecimal() or name == "everyone":
+            raise refusal("that name has a meaning of its own. Choose another.")
         weights = np.array([recipe.blend.get(own, 0) for own in self.ids])
         if (weights < 0).any() or not weights.any():
             raise refusal("a blend needs weights of 0 or more, not all 0.")

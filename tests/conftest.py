@@ -11,8 +11,8 @@ SMALL = ["algorithm.width=32", "algorithm.batch_size=64", "algorithm.warmup_step
 SMALL += ["algorithm.steps_per_update=4", "cast.calibrate=false"]
 
 
-def small_config(env, *overrides, **settings):
-    return parse_config({"env": {"id": env}}, [*SMALL, *overrides], settings)
+def small_config(game, *overrides, **settings):
+    return parse_config({"env": {"id": game}}, [*SMALL, "compile=false", *overrides], settings)
 
 
 def train_small(game, out, *overrides, steps=400, **settings):

@@ -156,7 +156,7 @@ def test_expectations_give_verdicts_and_an_exit_code(cast):
     cast.save_character("Rookie", {"lead": 1}, difficulty=0.2)
     file, runner = cast.run / "expect.yaml", CliRunner()
     holding = (
-        "expect:\n- {who: lead, total: won, at_least: 70%}\n- {who: Rookie, mean: return, at_least: 2, times: lead}\n"
+        "expect:\n- {who: lead, total: won, at_least: 70%}\n- {who: Rookie, mean: quality, at_most: 0.6, times: lead}\n"
     )
     file.write_text(holding)
     assert runner.invoke(app, ["test", str(cast.run), str(file)]).exit_code == 0
@@ -164,10 +164,18 @@ def test_expectations_give_verdicts_and_an_exit_code(cast):
     assert [verdict.outcome for verdict in cast.test(file)] == ["holds"] * 5 + ["fails", "unsure"]
     result = runner.invoke(app, ["test", str(cast.run), str(file)])
     assert (result.exit_code, "fails   Rookie: quality at least 0.6" in result.output) == (1, True)
-    for text, message in (("who: Rooky, mean: free", "'Rooky'"), ("mean: wins", "no 'wins'"), ("who: lead", "line 2")):
+    faults = {"who: Rooky, mean: free": "'Rooky'", "mean: wins": "no 'wins'", "who: lead": "line 2"}
+    for text, message in (faults | {"mean: return, times: lead": "negative"}).items():
         file.write_text(f"expect:\n- {{{text}, at_most: 1}}")
         with pytest.raises(ConfigError, match=message):
             cast.test(file)
+
+
+def test_quality_is_still_measured_against_a_best_character_that_was_dropped(cast):
+    (cast.run / "characters.yaml").write_text("characters: {Rookie: {blend: {lead: 1}, difficulty: 0.5}}")
+    (file := cast.run / "expect.yaml").write_text("expect: [{mean: quality, at_least: 0.9}]")
+    assert [verdict.outcome for verdict in cast.test(file)] == ["fails"]
+    assert [(c.name, c.quality < 0.7) for c in cast.evaluate().characters] == [("Rookie", True)]
 
 
 def test_wilsons_interval_on_worked_numbers():

@@ -12,7 +12,10 @@ from torch import tensor
 from duplex_sdk.algorithms import flat
 from duplex_sdk.algorithms.duplex import equations, schedules
 from duplex_sdk.algorithms.duplex.critic import Critic
-from duplex_sdk.algorithms.scales import Level, Moments
+from duplex_sdk.algorithms.duplex.schedules import discounts
+from duplex_sdk.algorithms.scales import Events, Level, Moments
+from duplex_sdk.algorithms.survey import Survey
+from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.perception import Encoder
 from duplex_sdk.spaces import Layout, action_fields, observation_fields
 
@@ -156,3 +159,20 @@ def test_moments_in_pieces_equal_moments_at_once():
         moments.add(piece)
     assert moments.mean == approx(rows.mean(0))
     assert moments.scale() == approx([rows[:, 0].std(), 1])
+
+
+def test_only_rare_and_brief_traits_count_as_events():
+    steps = np.arange(1000)
+    traits = np.column_stack([steps % 10 == 0, steps % 100 < 10, np.sin(steps) + 2])
+    (events := Events(3)).add(traits[1:], traits[:-1])
+    assert events.sharpness().tolist() == [4, 1, 1]
+
+
+@pytest.mark.parametrize(("last_reward", "discount"), [(-100, 0.995), (-1, 0.99)])
+def test_a_game_that_pays_at_its_end_is_looked_at_further_ahead(last_reward, discount):
+    survey = Survey(Layout(observations=(), actions=(), traits=()))
+    crashes = [
+        Episode(0, 0, last_reward - n, n, np.zeros(0), np.zeros(0), True, last_reward=last_reward) for n in (80, 90)
+    ]
+    survey.add_random_play(crashes, 1000)
+    assert discounts(None, int(survey.horizon), 1, bool(survey.finale)).tolist() == [discount, 0.98]

@@ -171,7 +171,7 @@ def test_the_runtime_takes_one_npc_or_many_by_name_number_or_vector(odd):
     assert together.tolist() == model.act(seen, [2, 0, 2]).tolist()
     assert model.act(seen[0], model.personality(2)) == pytest.approx(together[0], abs=1e-5)
     assert together[0].tolist() != together[1].tolist()
-    assert model.personality({"lead": 1, "character-2": 3}, handicap=0.5).tolist() == [0.25, 0, 0.75, 0, 0.5]
+    assert model.personality({"lead": 1, "character-2": 3}, difficulty=0.5).tolist() == [0.25, 0, 0.75, 0, 0.5]
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_the_runtime_takes_one_npc_or_many_by_name_number_or_vector(odd):
         (lambda model: model.act([1, 2, 3], [0, 0, 1, 0, 0]), "as floats"),
         (lambda model: model.act([1, 2, 3], "lead", action_mask=[1, 0]), "no action_mask input"),
         (lambda model: model.personality("lead", {"speed": 1}), "no dial"),
-        (lambda model: model.personality("lead", handicap=2), "0 to 1"),
+        (lambda model: model.personality("lead", difficulty=2), "0 to 1"),
         (lambda model: model.personality({"lead": 0}), "not all 0"),
     ],
 )
@@ -210,6 +210,24 @@ SPACES = st.recursive(
     ),
     max_leaves=3,
 )
+
+
+PICTURES = st.builds(
+    lambda sides, order, high: spaces.Box(0, high, order(sides), np.uint8 if high > 1 else np.float32),
+    st.tuples(st.integers(8, 30), st.integers(8, 30)),
+    st.sampled_from([lambda sides: (*sides, 3), lambda sides: (2, *sides), lambda sides: (*sides, 1)]),
+    st.sampled_from([1, 255]),
+)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=12)
+@given(PICTURES, st.tuples(st.integers(1, 4), st.integers(1, 3)), st.none() | LEAVES, st.integers(1, 3))
+def test_any_images_lists_and_history_export(picture, entities, plain, history):
+    seen = spaces.Dict(eye=picture, foes=spaces.Box(-1, 1, entities), **{"own": plain} if plain else {})
+    observation = {"entities": ["foes"], "history": history}
+    config = small_config(lambda: with_spaces(seen, spaces.Discrete(3)), observation=observation)
+    graph = verified_graph(Policy(try_out(config).translator.layout, config))
+    assert [field.kind for field in graph.layout.observations[:2]] == ["image", "entities"]
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=25)

@@ -4,6 +4,7 @@ import torch
 from conftest import small_config
 from games import Game
 
+from duplex_sdk.analysis.diagnoses import diagnose
 from duplex_sdk.analysis.evaluation import Evaluator
 from duplex_sdk.analysis.figures import summarise
 from duplex_sdk.envs.episodes import Episode
@@ -24,7 +25,7 @@ def test_figures_on_worked_numbers_with_negative_returns():
     assert [character.quality for character in result.characters] == pytest.approx([1, 0.9, 0.5])
     assert (result.spread, result.closest_pair, result.scatter) == pytest.approx((7 / 3, 1, 1))
     assert [character.duplicate_of for character in result.characters] == [None, None, "character-1"]
-    assert [problem.split(".")[0] for problem in result.problems] == [
+    assert [problem.split(".")[0] for problem in diagnose(result)] == [
         "character-2 is under the quality floor: 0",
         "character-2 duplicates character-1",
     ]
@@ -33,7 +34,7 @@ def test_figures_on_worked_numbers_with_negative_returns():
 def test_a_cast_no_better_than_random_play_does_not_pass():
     result = figures(episodes(-101, [0, 0], [0, 0]))
     assert (result.worst_quality, result.spread) == (0, 0)
-    assert "beats random play" in result.problems[0]
+    assert "beats random play" in diagnose(result)[0]
 
 
 def test_a_character_under_the_floor_is_reined_in_no_further_than_needed():

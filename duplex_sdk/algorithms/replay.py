@@ -13,17 +13,19 @@ from duplex_sdk.spaces import Layout
 NONE = -1
 RECENCY = 2.5  # the power of a uniform draw that gives a row's age; half of all draws are from the newest 18%
 USUAL_ROWS, USUAL_BYTES = 10**6, 10**9  # not a share of memory, so that a run resumes alike on any computer
+FREE_SHARE = 0.8
 
 
-def fitting_capacity(asked: int | None, width: int, pixels: int = 0) -> int:
-    """The rows to keep: as many as asked for if they fit in memory, and by default fewer where rows are wide."""
-    row_bytes, memory = 4 * width + pixels + 16, psutil.virtual_memory().total
-    if asked and asked * row_bytes > memory / 2:
+def fitting_capacity(asked: int | None, width: int, pixels: int = 0, steps: int | None = None) -> int:
+    """The rows to keep: as many as asked for, and by default fewer where rows are wide. `steps` is the run's length."""
+    row_bytes, free = 4 * width + pixels + 16, psutil.virtual_memory().available
+    capacity = asked or min(USUAL_ROWS, USUAL_BYTES // row_bytes)
+    if (asked or min(capacity, steps or capacity)) * row_bytes > FREE_SHARE * free:
         raise ConfigError(
-            f"Replay would take {asked * row_bytes / 1e9:.1f} GB of this computer's {memory / 1e9:.0f} GB. "
-            f"Set algorithm.replay_size to {memory // 4 // row_bytes} or less, or leave it out."
+            f"Replay would take {capacity * row_bytes / 1e9:.2g} GB, and {free / 1e9:.2g} GB of memory is free. "
+            f"Close other programs, or set algorithm.replay_size to {free // 2 // row_bytes} or less."
         )
-    return asked or min(USUAL_ROWS, USUAL_BYTES // row_bytes)
+    return capacity
 
 
 class Replay:
@@ -44,6 +46,7 @@ class Replay:
         self.previous = np.empty(capacity, np.int64)  # the serial number of the same agent's row before
         self.following = np.empty(capacity, np.int64)  # the position of its row after, or the row's own
         self.count = np.zeros((), np.int64)
+        self.first = self.steps = 0  # no row before `first` was ever held; `steps` counts the links made since
         self.open = np.full(seats, NONE)  # the row on which each seat last decided
 
     def add(self, rows: Rows, table: np.ndarray) -> np.ndarray:
@@ -57,20 +60,25 @@ class Replay:
         self.open[rows.seat[deciding]] = serials[deciding]
         return serials % self.capacity
 
-    def append(self, chunk: State, oldest: int = 0) -> None:
-        """Store rows with their links, leaving out links to rows that are gone or older than `oldest`."""
+    def append(self, chunk: State) -> None:
+        """Store rows with their links, leaving out links to rows that are gone."""
         previous = chunk["previous"]
         positions = (self.count + np.arange(len(previous))) % self.capacity
         self.count += len(previous)
         for name, store in self._stores().items():
             store[torch.from_numpy(positions)] = torch.from_numpy(chunk[name]).to(store)
         self.previous[positions], self.following[positions] = previous, positions
-        linked = previous >= max(oldest, self.oldest)
+        linked = previous >= self.oldest
         self.following[previous[linked] % self.capacity] = positions[linked]
+        self.steps += int(linked.sum())
+
+    def begin_at(self, serial: int) -> None:
+        """Forget every row, and number the next one `serial`."""
+        self.count[...], self.first, self.steps = serial, serial, 0
 
     @property
     def oldest(self) -> int:
-        return max(0, int(self.count) - self.capacity)
+        return max(self.first, int(self.count) - self.capacity)
 
     def since(self, serial: int) -> State:
         """The rows from `serial` on that are still held, and their links, as `append` takes them."""

@@ -1,12 +1,13 @@
 """Calibrating dials, blends and difficulty by playing them. What is found goes into the policy."""
 
+import math
 from itertools import combinations
 
 import numpy as np
 import torch
 from pydantic import BaseModel
 
-from duplex_sdk.analysis.evaluation import Evaluator, Record, scores
+from duplex_sdk.analysis.evaluation import Evaluator, Record, standard_errors
 from duplex_sdk.analysis.figures import VISIBLE, Figures
 from duplex_sdk.analysis.rollouts import CALIBRATION_SEED
 from duplex_sdk.policy import DIAL_SETTINGS
@@ -38,9 +39,17 @@ class Controls(BaseModel):
 class Calibrator:
     def __init__(self, evaluator: Evaluator, figures: Figures, dials: list[str], steps: int) -> None:
         self.evaluator, self.policy, self.dials = evaluator, evaluator.policy, dials
+        self.scores = evaluator.scores
         self.pure, self.least = self.policy.personalities(), figures.quality_floor - SLACK
         one_each = sum(character.episode_length for character in figures.characters) * len(evaluator.grid)
         self.episodes, self.rounds = int(np.clip(EFFORT * steps / one_each, *EPISODES)), 0
+
+    @property
+    def cost(self) -> int:
+        """About how many episodes `calibrate` plays."""
+        pairs = math.comb(len(self.pure), 2)
+        settings = len(self.pure) * 10 * (1 + len(self.dials)) + pairs * (pairs <= MOST_PAIRS)
+        return settings * len(self.evaluator.grid) * len(self.evaluator.seeds(0, self.episodes))
 
     def calibrate(self) -> Controls:
         self._begin_round()
@@ -59,8 +68,8 @@ class Calibrator:
         """Export the policy as it now is, and play everyone on fresh seeds to have something to compare with."""
         self.seeds = self.evaluator.seeds(CALIBRATION_SEED + 10_000 * self.rounds, self.episodes)
         self.cast, random = self.evaluator.play_everyone(self.seeds)
-        self.random = scores([random])[0].mean(1, keepdims=True)
-        self.span = (scores(self.cast).mean(2, keepdims=True).max(0) - self.random).clip(min=1e-12)
+        self.random = self.scores([random])[0].mean(1, keepdims=True)
+        self.span = (self.scores(self.cast).mean(2, keepdims=True).max(0) - self.random).clip(min=1e-12)
         self.rounds += 1
 
     def _play(self, column: int, values: np.ndarray, seeds: range) -> list[list[Record]]:
@@ -73,8 +82,8 @@ class Calibrator:
 
     def _qualities(self, records: list[Record], caution: float = 0.0) -> np.ndarray:
         """In the worst context, less `caution` standard errors."""
-        each = (scores(records) - self.random) / self.span
-        return (each.mean(2) - caution * each.std(2) / np.sqrt(len(self.seeds) - 1)).min(1)
+        each = (self.scores(records) - self.random) / self.span
+        return np.ma.filled((each.mean(2) - caution * standard_errors(each)).min(1), 0)
 
     def _trait(self, records: list[Record], dial: int) -> np.ndarray:
         """[record, episode], over all contexts"""
@@ -109,8 +118,12 @@ class Calibrator:
     def _shares(self, lapses: np.ndarray, episodes: int) -> np.ndarray:
         """The lapses, and the share of each character's own score that is left at each. [character, 2, lapse]"""
         seeds = self.evaluator.seeds(self.seeds[0], episodes)
-        own = (scores(self.cast)[..., : len(seeds)] - self.random).mean((1, 2)).clip(min=1e-12)
-        left = np.array([(scores(records) - self.random).mean((1, 2)) for records in self._play(-1, lapses, seeds)])
+
+        def gain(scores: np.ndarray) -> np.ndarray:
+            return np.ma.filled((scores - self.random).mean((1, 2)), 0)
+
+        own = gain(self.scores(self.cast)[..., : len(seeds)]).clip(min=1e-12)
+        left = np.array([gain(self.scores(records)) for records in self._play(-1, lapses, seeds)])
         return np.stack([lapses, left / own[:, None]], 1)
 
     def _refined(self, curves: np.ndarray, episodes: int) -> np.ndarray:

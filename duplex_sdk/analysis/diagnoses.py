@@ -24,7 +24,11 @@ def diagnose(figures: Figures, idle_dials: Sequence[str] = ()) -> list[str]:
         f"{character.name} duplicates {character.duplicate_of}. "
         "Train for longer, add traits, lower cast.quality_floor or use a smaller cast."
         for character in figures.characters
-        if character.duplicate_of
+        if character.duplicate_of and character.difficulty == 1
+    ]
+    problems += [
+        f"The game chose {describe_context(context)} too seldom to measure. Evaluate more episodes, or draw it instead."
+        for context in figures.unmeasured
     ]
     squeezed = [
         character.name

@@ -28,9 +28,8 @@ Record = list[list[Episode]]
 """One player's episodes in each context of the grid."""
 
 
-def scores(records: Sequence[Record]) -> np.ndarray:
-    """[player, context, episode]"""
-    return np.array([[[episode.score for episode in episodes] for episodes in record] for record in records])
+def standard_errors(scores: np.ndarray) -> np.ndarray:
+    return scores.std(-1) / np.sqrt(np.maximum(np.ma.count(scores, -1) - 1, 1))
 
 
 class Evaluator:
@@ -53,6 +52,16 @@ class Evaluator:
         """Contexts that the game chooses share the episodes, so there are that many more."""
         return range(first, first + episodes * len(self.reported))
 
+    def scores(self, records: Sequence[Record]) -> np.ndarray:
+        """[player, context, episode]. Where the game chooses the context, the episodes of other ones are masked."""
+        scores = np.array([[[episode.score for episode in episodes] for episodes in record] for record in records])
+        if len(self.reported) == 1:
+            return scores
+        nearest = np.array([[self._nearest_report(episodes) for episodes in record] for record in records])
+        elsewhere = nearest[:, :, None] != np.arange(len(self.reported))[:, None]
+        every = np.ma.array(np.broadcast_to(scores[:, :, None], elsewhere.shape), mask=elsewhere)
+        return every.reshape(len(records), -1, scores.shape[2])
+
     def measure(self, episodes: int, seed: int, cast: Mapping[str, np.ndarray] | None = None) -> Figures:
         """`cast` gives personalities by name, in place of the trained characters."""
         records = self.play_everyone(self.seeds(seed, episodes), list(cast.values()) if cast else None)
@@ -65,11 +74,12 @@ class Evaluator:
         """
         seeds = self.seeds(CONFIRMATION_SEED, EPISODES)
         cast, random = self.play_everyone(seeds)
-        pure, styles = self.policy.personalities(), self.policy.styles.clone()
+        scores, pure, styles = self.scores, self.policy.personalities(), self.policy.styles.clone()
         first, baseline = scores(cast).mean(2), scores([random])[0].mean(1)
 
         def worst_quality(record: Record) -> float:
-            return ((scores([record])[0].mean(1) - baseline) / (first.max(0) - baseline).clip(min=1e-12)).min()
+            quality = (scores([record])[0].mean(1) - baseline) / (first.max(0) - baseline).clip(min=1e-12)
+            return float(np.ma.filled(quality.min(), 0))
 
         own = np.array([worst_quality(record) for record in cast])
         partners = np.argsort(-own)[:PARTNERS]
@@ -115,9 +125,10 @@ class Evaluator:
         span = (returns.max(0) - baseline).clip(min=1e-12)
         # Characters play the same seeds, so only the luck that they do not share with the best one matters.
         best = cast[returns.argmax(0), np.arange(len(span))]
-        doubt = np.minimum(cast.std(2), (cast - best).std(2)) / np.sqrt(cast.shape[2] - 1)
+        doubt = np.minimum(standard_errors(cast), np.ma.filled(standard_errors(cast - best), np.inf))
         floor = self.cast.quality_floor
-        return ((returns - baseline - STANDARD_ERRORS * doubt) / span < floor + SAFETY * (1 - floor)).any(1)
+        quality = (returns - baseline - STANDARD_ERRORS * doubt) / span
+        return np.ma.filled(quality.min(1), 1) < floor + SAFETY * (1 - floor)
 
     def _summarise(
         self, cast: list[Record], random: Record, seed: int, difficulties: Mapping[str, float] | None = None
@@ -128,13 +139,18 @@ class Evaluator:
                 figures = summarise(players, baseline, self.trait_scales, floor, seed, self.reins, difficulties)
                 context = drawn | reported
                 parts.append(figures.model_copy(update={"context": context, "unseen": self.contexts.unseen(context)}))
-        return over_contexts(parts)
+        measured = [part.context for part in parts]
+        missed = [drawn | told for drawn in self.grid for told in self.reported if drawn | told not in measured]
+        return over_contexts(parts).model_copy(update={"unmeasured": missed})
+
+    def _nearest_report(self, episodes: list[Episode]) -> np.ndarray:
+        anchors = torch.tensor(np.array([self.contexts.encode(each, self.contexts.reported) for each in self.reported]))
+        met = torch.tensor(np.array([episode.context for episode in episodes]))
+        return nearness(met * anchors.any(0), anchors).argmax(1).numpy()
 
     def _by_report(self, players: list[list[Episode]]) -> list[tuple[Setting, list[list[Episode]]]]:
         """The episodes nearest to each context that the game reports, where every player met it."""
-        anchors = torch.tensor(np.array([self.contexts.encode(each, self.contexts.reported) for each in self.reported]))
-        met = torch.tensor(np.array([[episode.context for episode in episodes] for episodes in players]))
-        nearest = [nearness(contexts * anchors.any(0), anchors).argmax(1).numpy() for contexts in met]
+        nearest = [self._nearest_report(episodes) for episodes in players]
         groups = []
         for number, context in enumerate(self.reported):
             chosen = [np.flatnonzero(each == number) for each in nearest]

@@ -1,6 +1,6 @@
 """A designer's expectations of a cast, checked by playing the export. docs/controls.md gives the file's format."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from statistics import NormalDist
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from duplex_sdk.analysis.evaluation import Evaluator, Record
+from duplex_sdk.analysis.evaluation import Evaluator
 from duplex_sdk.analysis.rollouts import TEST_SEED
 from duplex_sdk.config import Config, Trait
 from duplex_sdk.config.schema import Number, Section, Whole
+from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.policy import Policy
@@ -41,6 +42,8 @@ class Expectation(Section):
             raise ValueError("say what to measure with either mean or total, as in {total: won, at_least: 70%}")
         if self.at_least is None and self.at_most is None:
             raise ValueError("give at_least, at_most or both")
+        if self.times in (EVERYONE, self.who):
+            raise ValueError("times should name one other character")
         return self
 
     @property
@@ -74,44 +77,57 @@ class Verdict(NamedTuple):
 
 
 def check_expectations(
-    wishes: Expectations, policy: Policy, config: Config, cast: Mapping[str, np.ndarray]
+    wishes: Expectations, policy: Policy, config: Config, cast: Mapping[str, np.ndarray], best: np.ndarray
 ) -> list[Verdict]:
-    """`cast` gives each character's personality by name."""
-    for name in (name for wish in wishes.expect for name in (wish.who, wish.times) if name not in (None, EVERYONE)):
-        if name not in cast:
+    """`cast` gives each character's personality by name. `best` is the best trained one's, which may not ship."""
+    for wish in wishes.expect:
+        for name in {wish.who, wish.times} - {None, EVERYONE, *cast}:
             raise ConfigError(f"The expectations name {name!r}, but this cast has {', '.join(cast)}.")
+        if list(cast) == [wish.times]:
+            raise ConfigError(f"An expectation compares everyone with {wish.times}, but there is nobody else.")
     measures = [wish.measure for wish in wishes.expect if wish.measure not in BUILT_IN or wish.measure in config.traits]
     traits = {name: _source(name, config, policy) for name in measures}
     with closing(open_world(config.model_copy(update={"traits": traits or config.traits}))) as world:
         policy.layout.require_same_game(world.layout)
         evaluator = Evaluator(world, policy, config, {})
-        records, random = evaluator.play_everyone(evaluator.seeds(TEST_SEED, wishes.episodes), list(cast.values()))
+        records, random = evaluator.play_everyone(evaluator.seeds(TEST_SEED, wishes.episodes), [*cast.values(), best])
 
-    def values(wish: Expectation, record: Record) -> np.ndarray:
-        episodes = [episode for part in record for episode in part]
+    def value(wish: Expectation, episode: Episode) -> float:
         if wish.measure not in traits:
-            return np.array([e.length if wish.measure == "length" else e.score for e in episodes], float)
-        column = world.layout.traits.index(wish.measure)
-        return np.array([(episode.totals if wish.total else episode.traits)[column] for episode in episodes])
+            return episode.length if wish.measure == "length" else episode.score
+        return (episode.totals if wish.total else episode.traits)[world.layout.traits.index(wish.measure)]
 
-    verdicts = []
+    verdicts: list[Verdict] = []
     for wish in wishes.expect:
-        *each, baseline = (values(wish, record) for record in (*records, random))
-        # Everyone is resampled on the same episodes, since they played the same seeds. Row 0 is the sample itself.
-        draws = np.random.default_rng(0).integers(len(baseline), size=(RESAMPLES, len(baseline)))
-        means = np.array([[own.mean(), *own[draws].mean(1)] for own in (*each, baseline)])
-        if wish.measure == "quality" and wish.measure not in traits:
-            means = (means - means[-1]) / (means[:-1].max(0) - means[-1]).clip(min=1e-12)
-        for i, who in enumerate(cast):
-            if who == wish.who or (wish.who == EVERYONE and who != wish.times):
-                figure = means[i] if wish.times is None else _ratio(means[i], means[list(cast).index(wish.times)])
-                is_rate = wish.total and wish.times is None and np.isin(each[i], (0, 1)).all()
-                tail = (1 - wishes.confidence) / 2
-                low, high = (
-                    wilson(each[i], tail) if is_rate else np.quantile(figure, (tail, 1 - tail), method="nearest")
-                )
-                verdicts.append(Verdict(wish.claim(who), _outcome(wish, low, high), figure[0], low, high))
+        values = np.array([[[value(wish, e) for e in part] for part in record] for record in (*records, random)], float)
+        is_quality = wish.measure == "quality" and wish.measure not in traits
+        verdicts += _judge(wish, list(cast), values, is_quality, (1 - wishes.confidence) / 2)
     return verdicts
+
+
+def _judge(wish: Expectation, names: list[str], values: np.ndarray, is_quality: bool, tail: float) -> Iterator[Verdict]:
+    """`values` is [player, context, seed], with the best character and the random policy last."""
+    # Seeds are resampled, since everyone played the same ones in every context. The first draw is the sample itself.
+    seeds = values.shape[2]
+    draws = np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), RESAMPLES)
+    means = values @ np.vstack([np.ones(seeds), draws]).T / seeds
+    if is_quality:
+        figures = ((means - means[-1]) / (means[:-1].max(0) - means[-1]).clip(min=1e-12)).min(1)
+    else:
+        figures = means.mean(1)
+    if wish.times is not None:
+        if (reference := figures[names.index(wish.times)])[0] < 0:
+            raise ConfigError(
+                f"{wish.times}'s {wish.measure} is negative, so its multiples mislead. Use quality or a bound."
+            )
+        figures = _ratio(figures, reference)
+    for who, figure, own in zip(names, figures, values, strict=False):
+        if who == wish.who or (wish.who == EVERYONE and who != wish.times):
+            is_rate = wish.total and wish.times is None and np.isin(own, (0, 1)).all()
+            low, high = (
+                wilson(own.mean(0), tail) if is_rate else np.quantile(figure, (tail, 1 - tail), method="nearest")
+            )
+            yield Verdict(wish.claim(who), _outcome(wish, low, high), figure[0], low, high)
 
 
 def wilson(outcomes: np.ndarray, tail: float) -> tuple[float, float]:

@@ -49,6 +49,7 @@ class Figures(BaseModel):
     problems: list[str] = []
     context: Setting = {}
     unseen: bool = False  # the context lies outside those of training
+    unmeasured: list[Setting] = []  # contexts that the game chose too seldom
     by_context: list["Figures"] = []
 
 
@@ -159,7 +160,8 @@ def over_contexts(parts: list[Figures]) -> Figures:
 def renamed(figures: Figures, names: Mapping[str, str]) -> Figures:
     """Only the characters in `names`, as they are called there."""
     if figures.by_context:
-        return over_contexts([renamed(part, names) for part in figures.by_context])
+        whole = over_contexts([renamed(part, names) for part in figures.by_context])
+        return whole.model_copy(update={"unmeasured": figures.unmeasured})
     characters = []
     for character in (character for character in figures.characters if character.name in names):
         rein = character.reined_in

@@ -11,8 +11,6 @@ from duplex_sdk.envs.world import UNRATED, Rows, World
 from duplex_sdk.errors import GameError
 from duplex_sdk.policy import Policy
 
-# Training's episodes have seeds from here up, so evaluation can use any below and be sure that they are unseen.
-TRAINING_SEEDS = 2**30
 BASELINE_SEED, CONFIRMATION_SEED, EVALUATION_SEED = 100_000, 200_000, 300_000
 CALIBRATION_SEED, TEST_SEED = 400_000, 500_000
 

@@ -1,5 +1,6 @@
 """The JSON file beside a model, which tells an engine how to use it. docs/export.md gives the format."""
 
+import json
 from typing import Any
 
 from duplex_sdk.analysis.controls import Controls
@@ -43,6 +44,12 @@ def build_manifest(
         "tolerance": float(tolerances(policy).max()),
         "references": reference_pairs(graph),
     }
+
+
+def manifest_text(manifest: dict[str, Any]) -> str:
+    """Indented for reading, but for the references, whose images would take a line for each pixel."""
+    head = json.dumps({key: value for key, value in manifest.items() if key != "references"}, indent=2, allow_nan=False)
+    return f'{head[:-2]},\n  "references": {json.dumps(manifest["references"], allow_nan=False)}\n}}\n'
 
 
 def _describe_context(entry: dict[str, Any]) -> dict[str, Any]:

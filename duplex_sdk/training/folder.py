@@ -1,9 +1,10 @@
 """A run on disk. docs/runs.md describes the files."""
 
 import json
+import logging
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from duplex_sdk.config import Config, load_config, to_yaml
 from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.files import write_atomically
 from duplex_sdk.spaces import Layout
+
+logger = logging.getLogger(__name__)
 
 FORMAT = 1
 LIBRARIES = ("duplex-sdk", "torch", "numpy", "gymnasium", "onnx", "onnxruntime")
@@ -42,13 +45,14 @@ class RunFolder:
         self.description, self.config = path / "run.json", path / "config.yaml"
         self.checkpoint, self.cast = path / "checkpoint.safetensors", path / "cast.safetensors"
         self.replay, self.events, self.lock = path / "replay", path / "events", path / ".lock"
+        self.older_checkpoint = path / "checkpoint.older.safetensors"
         self.characters = path / "characters.yaml"
-        self.saved_rows = 0
+        self.saved_rows = self.needed_from = 0
 
     @property
     def started(self) -> bool:
         """Whether there is any training to lose. A run that failed before it first saved may be begun again."""
-        return self.checkpoint.exists() or self.cast.exists()
+        return any(path.exists() for path in (self.checkpoint, self.older_checkpoint, self.cast))
 
     @contextmanager
     def claimed(self, resume: bool) -> Iterator[None]:
@@ -94,35 +98,58 @@ class RunFolder:
             return weights, Outcome.model_validate_json(metadata["outcome"])
 
     def save_checkpoint(self, state: State, replay: Replay) -> None:
-        """Append replay's new rows, then replace the checkpoint, then drop the rows that it no longer needs."""
+        """Append replay's new rows, replace the checkpoint but keep the last, and drop rows that neither needs."""
         first, files = max(self.saved_rows, replay.oldest), {}
         if first < replay.count:
             files[self.replay / f"{first:012}-{replay.count:012}.safetensors"] = _pack(replay.since(first))
-        write_atomically(files | {self.checkpoint: _pack(state)})
-        self.saved_rows = int(replay.count)
+        try:
+            write_atomically(files | {self.checkpoint: _pack(state)}, {self.checkpoint: self.older_checkpoint})
+        except OSError as error:
+            raise DuplexError(
+                f"Cannot save to {self.path}: {error.strerror}. The last checkpoint is whole; "
+                "make room or mend the disk, and carry on with --resume."
+            ) from None
         for _, end, chunk in self._chunks():
-            if end <= replay.oldest:
+            if end <= self.needed_from:
                 chunk.unlink()
+        self.saved_rows, self.needed_from = int(replay.count), replay.oldest
+
+    def drop_damaged_checkpoint(self) -> None:
+        """Only where that costs no more than the time between two saves."""
+        is_first = len(self._chunks()) <= 1 and not self.cast.exists()
+        if self.checkpoint.exists() and (self.older_checkpoint.exists() or is_first):
+            try:
+                self.load_checkpoint()
+            except DuplexError:
+                logger.warning("%s is damaged, so training goes on from before it.", self.checkpoint)
+                self.checkpoint.unlink()
 
     def load_checkpoint(self) -> State:
-        if not self.checkpoint.exists():
-            raise ConfigError(f"{self.checkpoint} is missing, and training goes on from it. Restore it from a copy.")
-        with _reading(self.checkpoint):
-            return _unpack(self.checkpoint)[0]
+        for path in (self.checkpoint, self.older_checkpoint):
+            if path.exists():
+                with _reading(path):
+                    return _unpack(path)[0]
+        raise DuplexError(f"{self.checkpoint} is missing, and training goes on from it. Restore it from a copy.")
 
     def load_replay(self, replay: Replay, count: int) -> None:
-        """Refill an empty replay up to the checkpoint's `count` rows."""
-        replay.count[...] = max(0, count - replay.capacity)
+        """Refill an empty replay up to the checkpoint's `count` rows. Rows up to a damaged chunk are lost."""
+        replay.begin_at(max(0, count - replay.capacity))
         for first, end, chunk in self._chunks():
-            if end > count:  # written just before a crash, and about to be played again
+            if end > count:  # written after the checkpoint, and about to be played again
                 chunk.unlink()
-            elif first <= replay.count < end:
-                with _reading(chunk):
-                    rows, skip = _unpack(chunk)[0], int(replay.count) - first
-                    replay.append({name: part[skip:] for name, part in rows.items()}, oldest=count - replay.capacity)
-        if replay.count != count:
-            raise DuplexError(f"{self.replay} lacks rows from {replay.count} on. Restore it, or start a new run.")
-        self.saved_rows = count
+            elif end > replay.count:
+                with suppress(DuplexError), _reading(chunk):
+                    rows, skip = _unpack(chunk)[0], max(int(replay.count) - first, 0)
+                    if first > replay.count:
+                        replay.begin_at(first)
+                    replay.append({name: part[skip:] for name, part in rows.items()})
+        if replay.count < count:
+            replay.begin_at(count)
+        if replay.oldest > max(0, count - replay.capacity):
+            logger.warning(
+                "Some of %s is damaged or missing, so training goes on with fewer remembered steps.", self.replay
+            )
+        self.saved_rows, self.needed_from = count, replay.oldest
 
     def _chunks(self) -> list[tuple[int, int, Path]]:
         chunks = sorted(self.replay.glob("[0-9]*-*[0-9].safetensors"))

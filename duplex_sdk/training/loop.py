@@ -11,9 +11,9 @@ import torch
 
 from duplex_sdk.algorithms.duplex.learner import Learner
 from duplex_sdk.algorithms.state import join, part
-from duplex_sdk.analysis.rollouts import BASELINE_SEED, TRAINING_SEEDS, play_at_random
+from duplex_sdk.analysis.rollouts import BASELINE_SEED, play_at_random
 from duplex_sdk.config import Config
-from duplex_sdk.envs.world import UNRATED, Rows, World
+from duplex_sdk.envs.world import TRAINING_SEEDS, UNRATED, Rows, World
 from duplex_sdk.training.folder import RunFolder
 from duplex_sdk.training.monitor import Monitor
 
@@ -23,7 +23,7 @@ SAVE_EVERY_SECONDS, SAVE_EVERY_SHARE = 60, 0.1
 
 def run_loop(config: Config, world: World, learner: Learner, folder: RunFolder, monitor: Monitor) -> float:
     """Train until the budget is spent, from the checkpoint if there is one. Returns the seconds of training."""
-    if folder.checkpoint.exists():
+    if folder.started:
         rows, seconds = _restore(config, world, learner, folder)
     else:
         folder.load_replay(learner.replay, 0)
@@ -31,6 +31,8 @@ def run_loop(config: Config, world: World, learner: Learner, folder: RunFolder, 
         baseline = [episode for context in grid for episode in play_at_random(world, learner.policy, seeds, context)]
         learner.meet_random_policy(baseline, world.time_limit)
         rows, seconds = _start(config, world, 0), 0.0
+        if learner.head_start:  # or a resume would begin cold
+            _save(world, learner, folder, rows, seconds)
 
     saved_seconds, saved_progress = seconds, (progress := config.budget.spent(int(learner.steps), seconds))
     with _stop_requests() as stop:
@@ -46,7 +48,9 @@ def run_loop(config: Config, world: World, learner: Learner, folder: RunFolder, 
             stopping = stop.is_set()
             due = seconds - saved_seconds > SAVE_EVERY_SECONDS or progress - saved_progress > SAVE_EVERY_SHARE
             if due or stopping or progress >= 1:
+                began = time.perf_counter()
                 _save(world, learner, folder, rows, seconds)
+                monitor.saving_seconds += time.perf_counter() - began
                 saved_seconds, saved_progress = seconds, progress
             if stopping:
                 command = f'duplex train "{folder.config}" --out "{folder.path}" --resume'

@@ -23,7 +23,7 @@ class Monitor:
         self.writer = SummaryWriter(str(events))
         self.live = Live(console=console, auto_refresh=False, transient=True)
         self.first: tuple[float, float] | None = None  # progress and seconds when this process took over
-        self.shown_seconds, self.shown_tenth = -np.inf, 0
+        self.shown_seconds, self.shown_tenth, self.saving_seconds = -np.inf, 0, 0.0
 
     def tick(self, progress: float, seconds: float) -> None:
         self.first = self.first or (progress, seconds)
@@ -32,6 +32,7 @@ class Monitor:
         self.shown_seconds, steps = seconds, int(self.learner.steps)
         characters, cast = self._measure()
         cast["steps_per_second"] = steps / seconds
+        cast["saving_share"] = self.saving_seconds / max(seconds - self.first[1], 1e-9)
         for name, value in cast.items():
             self.writer.add_scalar(f"cast/{name}", value, steps)
         for name, value in self.learner.metrics().items():

@@ -19,7 +19,7 @@ from duplex_sdk.envs.world import World
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.files import write_atomically
 from duplex_sdk.policy import Policy
-from duplex_sdk.roster import first_roster
+from duplex_sdk.roster import Roster, first_roster
 from duplex_sdk.training.folder import Outcome, RunFolder
 from duplex_sdk.training.loop import run_loop
 from duplex_sdk.training.monitor import Monitor
@@ -32,6 +32,7 @@ def train_run(
 ) -> None:
     """`parent` is a run to start warm from."""
     with folder.claimed(resume):
+        folder.drop_damaged_checkpoint()
         if folder.started:
             _require_same_run(config, folder.read_config())
         if folder.cast.exists():
@@ -46,10 +47,13 @@ def train_run(
             learner = Learner(config, policy, world.seats, choose_engine(config))
             if parent and not folder.started:
                 layout = parent.read_layout()
+                Roster(parent.characters, config)  # refuses now what would not fit the new cast
                 start_warm(learner, parent.read_config(), layout, part(parent.load_checkpoint(), "learner"))
             folder.describe(config, world.layout)
-            if parent and parent.characters.exists() and not folder.started:
-                write_atomically({folder.characters: parent.characters.read_bytes()})
+            if not folder.started:
+                folder.characters.unlink(missing_ok=True)  # left by a warm start that never saved
+                if parent and parent.characters.exists():
+                    write_atomically({folder.characters: parent.characters.read_bytes()})
             if learner.engine.native:
                 console.print("Compiling for this game: about half a minute the first time, and no time after that.")
             learner.warm_up()
@@ -63,23 +67,28 @@ def _finish(
     config: Config, world: World, learner: Learner, seconds: float, folder: RunFolder, console: Console
 ) -> None:
     console.print("Confirming the cast on unseen episodes.")
-    policy, scales, steps = learner.policy.cpu(), learner.trait_scales(), int(learner.steps)
+    policy, scales, steps = learner.policy.cpu(), learner.survey.trait_scales(), int(learner.steps)
     evaluator = Evaluator(world, policy, config, scales)
     figures, controls = evaluator.confirm(), Controls()
     if config.cast.calibrate:
-        console.print(f"Calibrating {'dials, ' * bool(config.dials)}blends and difficulty.")
-        controls = Calibrator(evaluator, figures, config.dials, steps).calibrate()
+        calibrator = Calibrator(evaluator, figures, config.dials, steps)
+        console.print(
+            f"Calibrating the controls on about {calibrator.cost:,} episodes. Training is saved; to finish without "
+            "this, stop and add --resume --set cast.calibrate=false."
+        )
+        controls = calibrator.calibrate()
     outcome = Outcome(steps=steps, seconds=seconds, trait_scales=scales, figures=figures, controls=controls)
-    folder.save_cast({name: tensor.numpy() for name, tensor in policy.state_dict().items()}, outcome)
     if not folder.characters.exists():
         write_atomically({folder.characters: first_roster(descriptive_names(figures))})
+    folder.save_cast({name: tensor.numpy() for name, tensor in policy.state_dict().items()}, outcome)
 
 
 def _require_same_run(new: Config, old: Config) -> None:
     """Only how long and on what a run trains may change when it resumes."""
     before, now = to_data(old), to_data(new)
+    before["cast"]["calibrate"] = now["cast"]["calibrate"]
     for env in (before["env"], now["env"]):
-        env["workers"] = None
+        env["workers"] = env["cluster"] = env["timeout"] = None
         if "unity" in env:  # the editor or any build will do, as long as the spaces are the same
             env["id"], env["unity"] = None, {key: env["unity"].get(key) for key in ("behaviour", "parameters")}
     if changed := [key for key in now if key not in FREE_ON_RESUME and now[key] != before[key]]:

@@ -16,7 +16,7 @@ TIGHTENING = (0.6, 0.8)  # the floor is pressed only from here, since a new styl
 SETTLING = 0.6  # from here pushes keep their direction, so that nobody ends between two styles
 HEADING_LAG, CENTRE_LAG = 0.1, 0.05
 BEST_LAG = 0.1  # v̂ rises at once but sinks slowly, so that a stumbling lead does not lower the bar
-DIAL_PUSH = 0.7  # of the cast's reward per step, for each standard deviation of the trait
+DIAL_PUSH = 0.25  # of the cast's reward per step, for each standard deviation of the trait
 
 
 def first_headings(characters: int, traits: int, seed: int) -> np.ndarray:

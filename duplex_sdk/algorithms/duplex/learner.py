@@ -8,24 +8,22 @@ from torch import Tensor
 
 from duplex_sdk.algorithms.compiled import GraphedStep, NativeStep, Step
 from duplex_sdk.algorithms.duplex import schedules
+from duplex_sdk.algorithms.duplex.casting import EXPLORING, Casting
 from duplex_sdk.algorithms.duplex.coach import Coach
-from duplex_sdk.algorithms.duplex.styles import draw_styles
 from duplex_sdk.algorithms.duplex.update import Tensors, Update
 from duplex_sdk.algorithms.engine import Engine
 from duplex_sdk.algorithms.replay import Replay, fitting_capacity
-from duplex_sdk.algorithms.scales import Endings, Events, Level, Moments, SenseScales
 from duplex_sdk.algorithms.state import State, join, overwrite, part
+from duplex_sdk.algorithms.survey import Survey
 from duplex_sdk.config import Config
 from duplex_sdk.envs.episodes import Episode, Tally
-from duplex_sdk.envs.world import FIRST, TERMINATED, UNRATED, Rows
+from duplex_sdk.envs.world import FIRST, Rows
 from duplex_sdk.errors import DuplexError
 from duplex_sdk.policy import Policy
 
 ROUND = 4  # updates that share one sampling and one pass of the target networks
 POLICY_DELAY = 2
-TRIAL_SHARE = 0.35  # of episodes, played by the policy that would ship
 COACH_EVERY = 256  # steps
-EXPLORING = -1
 DIAL_SPAN = 1.0  # how far a dial's end lies from a character's usual trait, in standard deviations
 
 
@@ -35,18 +33,12 @@ class Learner:
         self.engine, self.device = engine, engine.device
         self.update = Update(policy, config, engine.bfloat16, engine.device)
         width = self.update.stored["style"].stop
-        capacity = fitting_capacity(self.settings.replay_size, width, sum(f.size for f in self.layout.fields("image")))
+        pixels = sum(field.size for field in self.layout.fields("image"))
+        capacity = fitting_capacity(self.settings.replay_size, width, pixels, config.budget.steps)
         self.replay = Replay(capacity, width, self.layout, policy.encoder.history, seats, engine.device)
-        self.coach, self.tally, self.endings = Coach(config, self.layout), Tally(self.layout, seats), Endings()
-        self.senses = SenseScales(self.layout)
-        self.gains, self.level = Moments(1 + len(self.layout.traits)), Level()
-        self.events = Events(len(self.layout.traits))
-        self.styles = np.zeros((seats, policy.style_size), np.float32)
-        self.on_trial = np.full(seats, EXPLORING)  # the character that each seat tries out
-        self.matches = np.full(seats, UNRATED)
-        self.steps, self.updates, self.trials, self.coached_steps, self.measured_rows, self.horizon = (
-            np.zeros((), np.int64) for _ in range(6)
-        )
+        self.coach, self.casting = Coach(config, self.layout), Casting(policy, seats)
+        self.survey, self.tally = Survey(self.layout), Tally(self.layout, seats)
+        self.steps, self.updates, self.coached_steps = (np.zeros((), np.int64) for _ in range(3))
         self.head_start = np.zeros(())  # the share of the schedule that a warm start skips
         self.losses = {"critic": torch.zeros(()), "actor": torch.zeros(())}
 
@@ -54,13 +46,8 @@ class Learner:
             if engine.device.type == "cuda":
                 return GraphedStep(step)
             graph = self.settings.model_dump(include={"successor_entropy", "successor_mean"})
-            return (
-                NativeStep(
-                    step, f"{graph}{self.layout!r}{policy.characters}{config.dials}{policy.encoder.history}{engine}"
-                )
-                if engine.native
-                else step
-            )
+            cast = policy.characters, config.dials, policy.encoder.history
+            return NativeStep(step, f"{graph}{self.layout!r}{cast}{engine}") if engine.native else step
 
         self.prepare_batches = speed_up(self.update.prepare_batches)
         self.critic_step, self.actor_step = speed_up(self.update.critic_step), speed_up(self.update.actor_step)
@@ -69,10 +56,7 @@ class Learner:
         """Take note of the baseline that values are measured above, and of how far ahead to look."""
         for episode in episodes:
             self.coach.random.add(0, episode)
-            self.endings.add(episode)
-        time_limit = time_limit or max((episode.length for episode in episodes if not episode.terminated), default=0)
-        horizon = self.endings.longest.item() if self.endings.fixed_length else time_limit or schedules.USUAL_EPISODE
-        self.horizon[...] = horizon
+        self.survey.add_random_play(episodes, time_limit)
 
     def warm_up(self) -> None:
         """Compile the steps now, on blanks, so that it does not count against a time budget."""
@@ -87,19 +71,15 @@ class Learner:
     def act(self, rows: Rows) -> np.ndarray:
         """Remember the rows, and return the actions of those that need a decision."""
         for episode in self.tally.add(rows):
-            self.endings.add(episode)
-            if self.on_trial[episode.seat] != EXPLORING:
-                self.coach.cast.add(self.on_trial[episode.seat], episode)
+            self.survey.endings.add(episode)
+            if self.casting.on_trial[episode.seat] != EXPLORING:
+                self.coach.cast.add(self.casting.on_trial[episode.seat], episode)
         stored, deciding = self.update.stored, rows.deciding
         table = np.zeros((len(rows), stored["style"].stop), np.float32)
-        table[:, stored["row"]], table[:, stored["style"]] = rows.table[:, stored["row"]], self.styles[rows.seat]
-        first = rows.status == FIRST
-        self.matches[rows.seat[~first]] = rows.match[~first]
-        for i in np.flatnonzero(first):
-            table[i, stored["style"]] = self._cast_episode(rows.seat[i], rows.match[i])
+        table[:, stored["row"]], table[:, stored["style"]] = rows.table[:, stored["row"]], self.casting.styles_for(rows)
         positions = self.replay.add(rows, table)[deciding]
         with torch.inference_mode():
-            chosen = self._choose(table[deciding], positions, self.on_trial[rows.seat[deciding]] != EXPLORING)
+            chosen = self._choose(table[deciding], positions, self.casting.on_trial[rows.seat[deciding]] != EXPLORING)
             actions = self.policy.decoder(chosen).cpu().numpy()
         if not np.isfinite(actions).all():
             raise self._diverged()
@@ -110,6 +90,8 @@ class Learner:
     def learn(self, progress: float) -> None:
         """Make the updates that the steps so far have earned."""
         due = (self.steps - self.settings.warmup_steps) / self.settings.steps_per_update
+        if self.replay.first and self.replay.steps < min(self.settings.warmup_steps, self.replay.capacity // 4):
+            return  # a resume lost replay, and too little has been played since
         if self.steps - self.coached_steps >= COACH_EVERY or (due >= ROUND and not self.updates):
             self.take_stock(progress)
         while self.updates + ROUND <= due:
@@ -120,9 +102,45 @@ class Learner:
         self.losses = self._learn_from(self.update.state, *drawn)
         self.updates += ROUND
 
-    def trait_scales(self) -> dict[str, float]:
-        """A large difference in each trait, in its own units."""
-        return dict(zip(self.layout.traits, self.gains.scale()[1:] / self.events.sharpness(), strict=True))
+    def take_stock(self, spent: float) -> None:
+        """Bring the scales, the priorities and the schedules up to date."""
+        progress = self.head_start.item() + (1 - self.head_start.item()) * spent
+        if not all(loss.isfinite() for loss in self.losses.values()):
+            raise self._diverged()
+        survey, self.coached_steps[...] = self.survey, self.steps
+        survey.add_new_rows(self.replay)
+        centre = survey.gains.mean.copy()
+        centre[0] *= survey.endings.fixed_length
+        scale = survey.gains.scale(centre)
+        sharpness = survey.events.sharpness()
+        priorities = self.coach.steer(progress, int(self.updates), centre, scale, sharpness)
+        discounts = schedules.discounts(
+            self.settings.discount, int(survey.horizon), len(self.layout.traits), bool(survey.finale)
+        )
+
+        # Taking (1 − γ) L from each reward and L from each termination lowers all values by L, and changes no choice.
+        level = 0 if survey.endings.fixed_length else schedules.centring(progress) * survey.level.value(discounts[0])
+        centre[0] += (1 - discounts[0]) * level
+        # Traits count from the character's own mean, so that the push is no reward for surviving or for dying.
+        centres = np.zeros_like(priorities)
+        centres[:, : self.policy.characters] = centre + np.pad(self.coach.centres, [(0, 0), (0, 0), (1, 0)])
+        sense_mean, sense_scale = survey.senses.measure()
+        news = {
+            "rate": self.settings.learning_rate * schedules.cooling(progress),
+            "stick_entropy": schedules.stick_entropy(progress),
+            "button_entropy": schedules.button_entropy(progress),
+            "dial_spans": DIAL_SPAN / sharpness[self.update.dialled],
+            "relabel_share": schedules.relabel_share(self.coach.ramp.item()),
+            "discounts": discounts,
+            "endings": np.pad([-level / scale[0]], (0, len(self.layout.traits))),
+            "sense_mean": sense_mean,
+            "sense_scale": sense_scale,
+            "gain_centres": np.concatenate(centres),
+            "gain_scale": scale,
+            "priorities": np.concatenate(priorities),
+        }
+        for name, values in news.items():
+            self.update.state[name].copy_(torch.as_tensor(values))
 
     def metrics(self) -> dict[str, float]:
         sticks, buttons = self.update.state["log_temperature"].exp().tolist()
@@ -151,31 +169,9 @@ class Learner:
         return losses
 
     def _arrays(self) -> State:
-        names = ("styles", "on_trial", "steps", "updates", "trials", "coached_steps", "measured_rows", "horizon")
-        parts = ("coach", "replay", "senses", "gains", "level", "endings", "events")
-        own = {name: getattr(self, name) for name in (*names, "head_start")} | {"tally": self.tally.sums}
-        return own | join(**{name: getattr(self, name).state() for name in parts})
-
-    def _cast_episode(self, seat: int, match: int) -> np.ndarray:
-        """A team is tried out as one character, or its reward would not tell who earned it. Explorers each differ."""
-        characters = self.policy.characters
-        uniform = torch.rand(1, 6 + len(self.config.dials))
-        if match == UNRATED:
-            self.on_trial[seat] = EXPLORING
-        elif len(mates := np.flatnonzero(self.matches == match)):
-            self.on_trial[seat] = self.on_trial[mates[0]]
-        # Nobody is pushed until everybody has been tried, which would take most of a run if episodes are long.
-        elif uniform[0, 0] < TRIAL_SHARE * (1 + (self.trials < characters)):
-            self.on_trial[seat] = self.trials % characters
-            self.trials += 1
-        else:
-            self.on_trial[seat] = EXPLORING
-        self.matches[seat] = match
-        if self.on_trial[seat] == EXPLORING:
-            self.styles[seat] = draw_styles(uniform[:, 1:], characters)[0].numpy()
-        else:
-            self.styles[seat] = np.arange(self.policy.style_size) == self.on_trial[seat]
-        return self.styles[seat]
+        own = {name: getattr(self, name) for name in ("steps", "updates", "coached_steps", "head_start")}
+        parts = join(coach=self.coach.state(), replay=self.replay.state())
+        return own | parts | self.casting.state() | self.survey.state() | {"tally": self.tally.sums}
 
     def _choose(self, table: np.ndarray, positions: np.ndarray, on_trial: np.ndarray) -> Tensor:
         rows, trial = torch.from_numpy(table).to(self.device), torch.from_numpy(on_trial[:, None]).to(self.device)
@@ -188,52 +184,3 @@ class Learner:
 
     def _diverged(self) -> DuplexError:
         return DuplexError(f"Training diverged at step {self.steps}. Lower algorithm.learning_rate and train again.")
-
-    def take_stock(self, spent: float) -> None:
-        """Bring the scales, the priorities and the schedules up to date."""
-        progress = self.head_start.item() + (1 - self.head_start.item()) * spent
-        if not all(loss.isfinite() for loss in self.losses.values()):
-            raise self._diverged()
-        self._measure_new_rows()
-        centre = self.gains.mean.copy()
-        centre[0] *= self.endings.fixed_length
-        scale = self.gains.scale(centre)
-        sharpness = self.events.sharpness()
-        priorities = self.coach.steer(progress, int(self.updates), centre, scale, sharpness)
-        discounts = schedules.discounts(self.settings.discount, int(self.horizon), len(self.layout.traits))
-
-        # Taking (1 − γ) L from each reward and L from each termination lowers all values by L, and changes no choice.
-        level = 0 if self.endings.fixed_length else schedules.centring(progress) * self.level.value(discounts[0])
-        centre[0] += (1 - discounts[0]) * level
-        # Traits count from the character's own mean, so that the push is no reward for surviving or for dying.
-        centres = np.zeros_like(priorities)
-        centres[:, : self.policy.characters] = centre + np.pad(self.coach.centres, [(0, 0), (0, 0), (1, 0)])
-        sense_mean, sense_scale = self.senses.measure()
-        news = {
-            "rate": self.settings.learning_rate * schedules.cooling(progress),
-            "stick_entropy": schedules.stick_entropy(progress),
-            "button_entropy": schedules.button_entropy(progress),
-            "dial_spans": DIAL_SPAN / sharpness[self.update.dialled],
-            "relabel_share": schedules.relabel_share(self.coach.ramp.item()),
-            "discounts": discounts,
-            "endings": np.pad([-level / scale[0]], (0, len(self.layout.traits))),
-            "sense_mean": sense_mean,
-            "sense_scale": sense_scale,
-            "gain_centres": np.concatenate(centres),
-            "gain_scale": scale,
-            "priorities": np.concatenate(priorities),
-        }
-        for name, values in news.items():
-            self.update.state[name].copy_(torch.as_tensor(values))
-
-    def _measure_new_rows(self) -> None:
-        columns, chunk = self.layout.columns, self.replay.since(int(self.measured_rows))
-        rows, linked = chunk["table"], chunk["previous"] >= self.replay.oldest
-        before = self.replay.table[torch.from_numpy(chunk["previous"][linked] % self.replay.capacity)].cpu().numpy()
-        self.events.add(rows[linked, columns["traits"]], before[:, columns["traits"]])
-        self.coached_steps[...], self.measured_rows[...] = self.steps, self.replay.count
-        self.senses.add(rows[:, self.layout.senses])
-        status = rows[:, columns["status"].start]
-        gains = rows[status != FIRST, columns["reward"].start : columns["traits"].stop]
-        self.gains.add(gains)
-        self.level.add(gains[:, 0], status == TERMINATED)

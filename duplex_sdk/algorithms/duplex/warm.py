@@ -30,17 +30,27 @@ def start_warm(learner: Learner, old_config: Config, old_layout: Layout, saved: 
         if current != former:
             raise ConfigError(f"Cannot start from a run with a change to {what}. Undo it, or train without --from.")
 
+    if not {field.name for field in layout.observations} & {field.name for field in old_layout.observations}:
+        before_now = (", ".join(field.name for field in each.observations) for each in (old_layout, layout))
+        raise ConfigError(
+            "Cannot start from a run that saw {}, since the game now gives {}. Inputs are matched by name, so keep "
+            "the old ones where they were, or train without --from.".format(*before_now)
+        )
+
     old = Update(Policy(old_layout, old_config), old_config, False, torch.device("cpu"))
     labels, old_labels = _labels(learner.update, config), _labels(old, old_config)
     for name, kind in (("actor", "actor"), ("shipped", "actor"), ("critic", "critic"), ("target", "critic")):
         weights = flat.named(getattr(learner.update, kind), torch.from_numpy(live[f"networks.{name}"]))
-        for key, before in flat.named(getattr(old, kind), torch.tensor(saved[f"networks.{name}"])).items():
+        before = flat.named(getattr(old, kind), torch.tensor(saved[f"networks.{name}"]))
+        for key, now in weights.items():
             label = f"{kind}.{key}" if f"{kind}.{key}" in labels else key.partition("readers.")[2].partition(".")[2]
-            if label in labels:
-                (axis, names), now = labels[label], weights[key].zero_()  # what is new starts with no effect
-                _carry(now.numpy().swapaxes(axis, -1), names, before.numpy().swapaxes(axis, -1), old_labels[label][1])
-            else:
-                weights[key].copy_(before)
+            if label not in labels:
+                now.copy_(before[key])
+                continue
+            now.zero_()  # what is new starts with no effect
+            if key in before:
+                (axis, names), old_names = labels[label], old_labels[label][1]
+                _carry(now.numpy().swapaxes(axis, -1), names, before[key].numpy().swapaxes(axis, -1), old_names)
 
     columns = {
         "senses": (_sense_names(layout, config), _sense_names(old_layout, old_config)),
