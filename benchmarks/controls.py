@@ -12,7 +12,7 @@ from arena import nearest, traits
 from casts import RUNS, SCORING_SEED, SUITES, result
 
 from duplex_sdk import Cast, train
-from duplex_sdk.analysis.evaluation import Evaluator, scores
+from duplex_sdk.analysis.evaluation import Evaluator
 from duplex_sdk.analysis.rollouts import play
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.envs.world import FIRST, Rows
@@ -41,6 +41,7 @@ def try_controls(cast: Cast) -> None:
     model, who = cast.model, cast.characters
     with closing(open_world(cast.config)) as world:
         evaluator = Evaluator(world, cast.policy, cast.config, {})
+        scores = evaluator.scores
         own, random = evaluator.play_everyone(SEEDS)
         baseline = scores([random]).mean()
         span = scores(own).mean((1, 2)) - baseline

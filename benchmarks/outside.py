@@ -19,11 +19,11 @@ from peer_environment import peer_command
 from duplex_sdk import Cast
 from duplex_sdk.training.folder import RunFolder
 
-# Game: env.id, the cast's budget in steps, the return to pass, and the least and most seconds that the peer trains.
+# Game: env.id, the cast's budget in steps, the return to pass, and the most seconds that the peer trains.
 GAMES = {
-    "CartPole-v1": ("CartPole-v1", 30_000, 475, 1, 120),
-    "LunarLander-v3": ("LunarLander-v3", 300_000, 200, 1, 400),
-    "simple_spread": ("mpe2.simple_spread_v4:parallel_env", 300_000, -20, 1, 300),
+    "CartPole-v1": ("CartPole-v1", 30_000, 475, 120),
+    "LunarLander-v3": ("LunarLander-v3", 500_000, 200, 300),
+    "simple_spread": ("mpe2.simple_spread_v4:parallel_env", 200_000, -20, 200),
 }
 
 
@@ -38,9 +38,9 @@ def on_core(core: int, command: list[str]) -> subprocess.Popen:
 
 
 def compare(name: str, seed: int, folder: Path) -> str:
-    game, steps, goal, *limits = GAMES[name]
+    game, steps, goal, limit = GAMES[name]
     (folder / "cast.yaml").write_text(json.dumps({"env": {"id": game}, "budget": {"steps": steps}, "seed": seed}))
-    peer = on_core(1, peer_command("peer_ppo.py", name, seed, goal, *limits))
+    peer = on_core(1, peer_command("peer_ppo.py", name, seed, goal, limit))
     trainer = on_core(0, train_command(folder / "run", folder / "cast.yaml"))
     began = psutil.Process(trainer.pid).create_time()
     trainer.communicate()

@@ -26,12 +26,12 @@ TUNED: dict[str, tuple[int, int, dict[str, Any]]] = {
     ),
     "LunarLander-v3": (
         16,
-        49_152,
+        32_768,
         {"n_steps": 1024, "gae_lambda": 0.98, "gamma": 0.999, "n_epochs": 4, "ent_coef": 0.01},
     ),
     "simple_spread": (
         16,
-        48_000,
+        24_000,
         {"n_steps": 50, "batch_size": 300, "gamma": 0.95, "n_epochs": 8, "learning_rate": 1e-3, "ent_coef": 0.01},
     ),
 }
@@ -87,14 +87,14 @@ def score(model: PPO, name: str) -> float:
     return total / len(SCORING_SEEDS)
 
 
-def train(name: str, seed: int, goal: float, least_seconds: float, most_seconds: float) -> None:
+def train(name: str, seed: int, goal: float, most_seconds: float) -> None:
     torch.set_num_threads(1)
     copies, steps, settings = TUNED[name]
     env = (
         VecNormalize(Spread(copies), gamma=settings["gamma"]) if name == "simple_spread" else make_vec_env(name, copies)
     )
     model, seconds, curve = PPO("MlpPolicy", env, seed=seed, device="cpu", **settings), 0.0, []
-    while seconds < least_seconds or (seconds < most_seconds and max(point[1] for point in curve) < goal):
+    while not curve or (seconds < most_seconds and curve[-1][1] < goal):
         began = time.perf_counter()
         model.learn(steps, reset_num_timesteps=False)
         seconds += time.perf_counter() - began

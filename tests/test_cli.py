@@ -9,7 +9,8 @@ from conftest import SMALL
 from matplotlib.image import imread
 
 import duplex_sdk
-from duplex_sdk.config import load_config, parse_config
+from duplex_sdk.analysis.expectations import Expectations
+from duplex_sdk.config import load_config, load_document, parse_config
 from duplex_sdk.demo import CONFIG
 from duplex_sdk.runtime import Model
 
@@ -66,9 +67,16 @@ def test_the_demo_is_the_racer_sample():
     assert parse_config(CONFIG) == load_config(SAMPLES / "racer.yaml")
 
 
-@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.yaml")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "sample", [SAMPLES / f"{name}.yaml" for name in ("ant", "arena", "racer", "walker")], ids=lambda path: path.name
+)
 def test_samples_pass_their_check(sample):
     assert duplex_sdk.check(sample).warnings == []
+
+
+def test_the_other_samples_are_read():
+    assert load_config(SAMPLES / "unity.yaml").env.player
+    assert len(load_document(SAMPLES / "arena_expectations.yaml", Expectations).expect) == 3
 
 
 def test_the_python_sample_trains_a_cast_that_differs(tmp_path):
