@@ -12,7 +12,7 @@ SMALL += ["algorithm.steps_per_update=4", "cast.calibrate=false"]
 
 
 def small_config(game, *overrides, **settings):
-    return parse_config({"env": {"id": game}}, [*SMALL, "compile=false", *overrides], settings)
+    return parse_config({"env": {"id": game}}, [*SMALL, *overrides], settings)
 
 
 def train_small(game, out, *overrides, steps=400, **settings):

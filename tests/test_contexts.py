@@ -64,7 +64,11 @@ def test_nearness_interpolates_between_anchors_in_their_own_units():
 
 
 def test_each_context_gets_its_own_cast_and_its_own_floor():
-    config, world, steps = small_config("unused", "cast.size=2", "cast.quality_floor=0.7"), Ranges(), 16_000
+    config, world, steps = (
+        small_config("unused", "cast.size=2", "cast.quality_floor=0.7", "compile=false"),
+        Ranges(),
+        16_000,
+    )
     torch.manual_seed(0)
     policy = Policy(world.layout, config)
     learner = Learner(config, policy, world.seats, choose_engine(config))

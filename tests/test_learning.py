@@ -92,7 +92,7 @@ def test_each_ablation_changes_what_is_learned(tmp_path):
 def test_successor_features_converge_to_the_discounted_sum_of_traits():
     """The trait is 1, 2, 3, 4 on the four steps, so ψ at the start is 1 + 2/2 + 3/4 + 4/8."""
     overrides = "cast.size=1", "algorithm.discount=0.5", "algorithm.return_steps=1", "algorithm.steps_per_update=2"
-    config = small_config(partial(Game, 4, "terminated"), *overrides)
+    config = small_config(partial(Game, 4, "terminated"), "compile=false", *overrides)
     torch.manual_seed(0)
     world = open_world(config)
     learner = Learner(config, Policy(world.layout, config), world.seats, choose_engine(config))
