@@ -42,7 +42,7 @@ def main() -> None:
         print(f"Scripted {name}: {score(tactics, 20, SCORING_SEED)[0].mean():.0f}")
     print("| Run | Seed | Lead | Best | Worst quality | Spread | Recognised | Seconds |\n" + "|---" * 8 + "|")
     for name, row in SUITES["arena"].items():
-        for seed in seeds:
+        for seed in seeds if name == "arena" else seeds[:1]:
             r, share = result(name, seed, *row), recognised(Cast.load(RUNS / f"{name}-{seed}"))
             returns = f"{r['characters'][0]['mean_return']:.0f} | {r['best_return']:.0f} | {r['worst_quality']:.3f}"
             print(f"| {name} | {seed} | {returns} | {r['spread']:.2g} | {share:.0%} | {r['seconds']:.0f} |")

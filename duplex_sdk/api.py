@@ -16,10 +16,11 @@ from duplex_sdk.algorithms.engine import Engine, choose_engine
 from duplex_sdk.analysis.figures import mean_and_error
 from duplex_sdk.analysis.rollouts import BASELINE_SEED, play_at_random
 from duplex_sdk.cast import Cast
-from duplex_sdk.config import Config, load_config, parse_config
+from duplex_sdk.config import Config, load_config, parse_config, to_yaml
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.envs.teams import AgainstOpponent
+from duplex_sdk.errors import ConfigError
 from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.policy import Policy
 from duplex_sdk.report.terminal import new_console, print_figures
@@ -81,6 +82,8 @@ def train(
     `settings` are sections of the config, such as `cast={"size": 6}`; `overrides` are as `--set` takes them.
     """
     resolved, console = _resolve(config, overrides, settings), new_console(quiet)
+    if resume and out is None:
+        raise ConfigError("resume=True needs the run's folder. Pass it as out=.")
     folder = RunFolder(Path(out or f"runs/{datetime.now():%Y-%m-%d-%H%M%S-%f}"))
     train_run(resolved, folder, resume, console, None if start_from is None else RunFolder(Path(start_from)))
     cast = Cast(folder, resolved)
@@ -90,7 +93,7 @@ def train(
 
 def check(config: Source, *, overrides: Sequence[str] = (), **settings: Any) -> Checkup:
     """Try the config, the game and the export without training. Raises what `train` would."""
-    resolved = _resolve(config, overrides, settings)
+    to_yaml(resolved := _resolve(config, overrides, settings))  # refuses what a run could not store
     with closing(open_world(resolved)) as world, torch.random.fork_rng([]):
         policy, engine = Policy(world.layout, resolved).requires_grad_(False), choose_engine(resolved)
         verified_graph(policy)

@@ -1,5 +1,6 @@
 """A trained cast, as users hold it."""
 
+import logging
 import timeit
 from collections.abc import Mapping
 from contextlib import closing
@@ -33,6 +34,8 @@ from duplex_sdk.roster import Roster
 from duplex_sdk.runtime import Model, Who
 from duplex_sdk.training.folder import RunFolder
 
+logger = logging.getLogger(__name__)
+
 TIMED_NUMBERS = 4_000_000  # in the largest batch of inputs that is timed
 
 
@@ -47,6 +50,12 @@ class Cast:
         with torch.random.fork_rng([]):
             self.policy = Policy(folder.read_layout(), config).requires_grad_(False)
         weights, self._outcome = folder.load_cast()
+        if folder.steps_saved() > self._outcome.steps:
+            logger.warning(
+                "%s has trained on since it last finished. This is the cast of step %d; finish the run with --resume.",
+                folder.path,
+                self._outcome.steps,
+            )
         try:
             # A cast without calibration's tables keeps the ones that change nothing.
             self.policy.load_state_dict(self.policy.state_dict() | {k: torch.tensor(v) for k, v in weights.items()})
@@ -65,7 +74,10 @@ class Cast:
         folder = RunFolder(Path(run))
         folder.read_layout()  # first, so that a wrong folder or a newer format is named as such
         settings = {"env": env if isinstance(env, dict) else {"id": env} if env else {}, "traits": traits or {}}
-        return cls(folder, load_config(folder.config, settings=settings))
+        config = load_config(folder.config, settings=settings)
+        if config.env.cluster:  # which may be long gone, and evaluation is short
+            config = config.model_copy(update={"env": config.env.model_copy(update={"cluster": None, "workers": None})})
+        return cls(folder, config)
 
     def evaluate(
         self, episodes: int = EPISODES, seed: int = EVALUATION_SEED, contexts: Mapping[str, Any] | None = None
@@ -78,9 +90,7 @@ class Cast:
             raise ConfigError(f"Evaluate 1 or more episodes, on seeds from 0 to {TRAINING_SEEDS - 1:,}.")
         self._read_roster()
         with closing(open_world(self.config)) as world:
-            self.policy.layout.require_same_game(world.layout)
-            if world.layout.traits != self.policy.layout.traits:
-                raise ConfigError(f"The traits have changed since {self.run} was trained. Undo that, or train again.")
+            self.policy.layout.require_same(world.layout)
             evaluator = Evaluator(world, self.policy, self.config, self._outcome.trait_scales, contexts)
             evaluator.reins = {character.name: character.reined_in for character in self.figures.characters}
             best, vector = self._best()

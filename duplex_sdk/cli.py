@@ -61,13 +61,16 @@ def check(config: ConfigFile, overrides: Overrides = None) -> None:
 @app.command()
 def train(
     out: Annotated[Path, typer.Option(help="The run's folder.")],
-    config: Annotated[Path | None, typer.Argument(help="A YAML config. With --from, by default that run's.")] = None,
+    config: Annotated[
+        Path | None, typer.Argument(help="A YAML config. With --from or --resume, by default that run's.")
+    ] = None,
     overrides: Overrides = None,
     resume: Annotated[bool, typer.Option("--resume", help="Carry on from the folder's checkpoint.")] = False,
     start_from: Annotated[Path | None, typer.Option("--from", help="Start warm, with this run's characters.")] = None,
 ) -> None:
     """Train a cast into a folder."""
-    if not (config := config or (start_from and start_from / "config.yaml")):
+    own = start_from or (out if resume else None)
+    if not (config := config or (own and own / "config.yaml")):
         raise ConfigError("Name a config, as in `duplex train cast.yaml --out RUN`. `duplex init` writes one.")
     duplex_sdk.train(config, out, resume=resume, start_from=start_from, overrides=overrides or ())
 

@@ -71,8 +71,7 @@ class Decoder(nn.Module):
 
     def __init__(self, layout: Layout) -> None:
         super().__init__()
-        low = np.concatenate([field.low for field in layout.action_columns])
-        high = np.concatenate([field.high for field in layout.action_columns])
+        low, high = np.array(layout.action_bounds)
         stick = np.arange(layout.action_size) < layout.sticks
         # Rounded inwards, so that a saturated float32 action stays inside float64 bounds.
         low32, high32 = low.astype(np.float32), high.astype(np.float32)

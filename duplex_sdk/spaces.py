@@ -11,6 +11,7 @@ from gymnasium import Space, spaces
 from pydantic import BaseModel
 
 from duplex_sdk.errors import ConfigError
+from duplex_sdk.nesting import nest, pick
 
 MAX_OBSERVATION_SIZE = 4096
 MAX_IMAGE_SIZE = 2**17  # numbers in all images and frames together
@@ -76,9 +77,26 @@ class Layout(BaseModel, frozen=True):
     contexts: tuple[tuple[float, ...], ...] = ((),)  # points that cover the contexts of training
     sensors: tuple[Sensor, ...] = ()  # in Unity's order, for a game in Unity
 
-    def require_same_game(self, now: "Layout") -> None:
-        if now.model_copy(update={"traits": self.traits}).model_dump() != self.model_dump():
-            raise ConfigError("The game's spaces have changed since the cast was trained. Train it on with --from.")
+    def require_same(self, now: "Layout", *, traits: bool = True) -> None:
+        ignored = set() if traits else {"traits"}
+        if now.model_dump(exclude=ignored) != self.model_dump(exclude=ignored):
+            raise ConfigError(
+                "The game's spaces, traits or contexts have changed since this run was trained. "
+                "Undo that, or carry its characters into a new run with `duplex train --from`."
+            )
+
+    def observations_in(self, rows: np.ndarray) -> Any:
+        """One row's observation as the game gave it, or many rows' as a batch."""
+        parts = [(field, rows[..., columns].astype(field.dtype)) for field, columns in self.observation_columns.items()]
+        return nest([(field.path, part.reshape((*rows.shape[:-1], *field.shape))[()]) for field, part in parts])
+
+    def flat_actions(self, actions: Any, count: int) -> np.ndarray:
+        return np.hstack([np.reshape(pick(actions, field.path), (count, field.size)) for field in self.action_columns])
+
+    @cached_property
+    def action_bounds(self) -> list[list[float]]:
+        """The lowest and the highest flat action."""
+        return [[x for field in self.action_columns for x in getattr(field, end)] for end in ("low", "high")]
 
     def fields(self, *kinds: str) -> list[Field]:
         return [field for field in self.observations if field.kind in kinds]

@@ -17,6 +17,7 @@ from duplex_sdk.config import load_config, to_data
 from duplex_sdk.envs.cluster import LOCAL, join_cluster
 from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.files import write_atomically
+from duplex_sdk.machine import adopt_path
 from duplex_sdk.training.folder import RunFolder
 
 MOST_RUNS = 1000
@@ -72,10 +73,10 @@ def sweep(
             except ray.exceptions.RayError as failure:
                 error, files = str(failure).strip(), []
             # Where the machines share no disk, this brings home what evaluating and exporting need.
-            arrived = zip(_essentials(RunFolder(run)), files, strict=False)
-            write_atomically(
-                {path: data for path, data in arrived if path.name != "characters.yaml" or not path.exists()}
-            )
+            arrived = dict(zip(_essentials(folder := RunFolder(run)), files, strict=False))
+            if folder.characters.exists():
+                arrived.pop(folder.characters, None)
+            write_atomically(arrived)
             trials.append(Trial(tried, run, None if error else Cast.load(run).figures, error))
     finally:
         for pending in tasks:
@@ -89,7 +90,7 @@ def _essentials(folder: RunFolder) -> tuple[Path, ...]:
 
 
 def _train_there(config: dict[str, Any], run: str, path: list[str]) -> tuple[str | None, list[bytes]]:
-    sys.path += [folder for folder in path if folder not in sys.path]
+    adopt_path(path)
     try:
         train(config, run, resume=True, quiet=True)
         return None, [file.read_bytes() for file in _essentials(RunFolder(Path(run)))]

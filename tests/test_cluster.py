@@ -5,7 +5,7 @@ import ipaddress
 import psutil
 import pytest
 from conftest import SMALL, train_small
-from stand_in_build import Build
+from stand_in_build import Build, free_port
 from test_runs import weights
 from test_safety import fragile, require_one_loss_and_no_false_step
 from typer.testing import CliRunner
@@ -48,6 +48,11 @@ def test_unity_players_on_ray_train_and_one_that_dies_is_replaced(tmp_path):
     assert 100 <= cast.figures.characters[0].episode_length <= 200
     assert len(build.events("launch")) >= 3
     assert build.survivors() == []
+
+
+def test_an_address_where_nothing_listens_is_refused_at_once():
+    with pytest.raises(DuplexError, match="Cannot reach Ray"):
+        join_cluster(f"127.0.0.1:{free_port()}")
 
 
 def test_a_sweep_compares_its_runs_and_names_those_that_fail(tmp_path):

@@ -101,3 +101,16 @@ def test_the_manual_lists_every_setting_and_its_default(load):
         for key, default in defaults.items():
             shown = f"{default:g}" if isinstance(default, float) else str(default).lower()
             assert f"| `{key}` | {shown if isinstance(default, int | float) else ''}" in manual
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("cast:\xa0{size: 2}", "no-break space"),
+        ("---\n", "second document"),
+        ("traits: {1: {info: a}, '1': {info: b}}", "quotes"),
+    ],
+)
+def test_what_looks_right_but_is_not_is_named(load, text, message):
+    with pytest.raises(ConfigError, match=message):
+        load(HEAD + text)

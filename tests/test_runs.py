@@ -18,13 +18,13 @@ from duplex_sdk.training.folder import RunFolder
 from duplex_sdk.training.monitor import Monitor
 
 
-def interrupt_at(monkeypatch, share):
+def interrupt_at(monkeypatch, share, kind=signal.SIGINT):
     tick = Monitor.tick
 
     def tick_then_ctrl_c(monitor, progress, seconds):
         tick(monitor, progress, seconds)
         if progress >= share:
-            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(kind)
 
     monkeypatch.setattr(Monitor, "tick", tick_then_ctrl_c)
 

@@ -3,23 +3,27 @@
 import errno
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from conftest import small_config, train_small
 from games import Game, TwoRoutes
+from tensorboardX import record_writer
 from test_agents import collect, transitions
 from test_runs import interrupt_at, weights
 
-from duplex_sdk import DuplexError, files
+from duplex_sdk import Cast, ConfigError, DuplexError, files
 from duplex_sdk.analysis.rollouts import play
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.envs.world import TRUNCATED
+from duplex_sdk.training.folder import RunFolder
 
 
 @pytest.fixture(scope="module")
@@ -74,8 +78,14 @@ def test_a_full_disk_is_named_and_the_run_resumes(run, stopped, unbroken):
     assert resumed(run) == unbroken
 
 
-def test_a_truncated_checkpoint_gives_way_to_the_one_before(run, stopped, unbroken, caplog):
-    truncate(shutil.copytree(stopped, run) / "checkpoint.safetensors")
+def zero_some(file):
+    whole = file.read_bytes()
+    file.write_bytes(whole[: len(whole) // 2] + bytes(4096) + whole[len(whole) // 2 + 4096 :])
+
+
+@pytest.mark.parametrize("damage", [truncate, zero_some])
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(run, stopped, unbroken, caplog, damage):
+    damage(shutil.copytree(stopped, run) / "checkpoint.safetensors")
     assert resumed(run) == unbroken
     assert "checkpoint.safetensors is damaged" in caplog.text
 
@@ -94,6 +104,30 @@ def test_a_truncated_replay_costs_only_remembered_steps(run, stopped, caplog, ch
     truncate(sorted((shutil.copytree(stopped, run) / "replay").iterdir())[chunk])
     assert np.isfinite(resumed(run)["actor.head.weight"]).all()
     assert "fewer remembered steps" in caplog.text
+
+
+def test_sigterm_saves_and_a_cast_that_training_has_passed_says_so(run, caplog):
+    train_small(TwoRoutes, run)
+    with pytest.MonkeyPatch.context() as patch:
+        interrupt_at(patch, 0.7, signal.SIGTERM)
+        with pytest.raises(KeyboardInterrupt):
+            resumed(run)
+    assert RunFolder(run).steps_saved() == pytest.approx(0.7 * 800, abs=16)
+    Cast.load(run)
+    assert "This is the cast of step 400" in caplog.text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="/dev/full is Linux's")
+def test_training_outlives_events_that_cannot_be_written(run, monkeypatch):
+    monkeypatch.setattr(record_writer, "open", lambda *_: Path("/dev/full").open("wb"), raising=False)  # noqa: SIM115
+    assert train_small(Game, run).figures.best_return == 5
+    assert not list((run / "events").iterdir())
+
+
+def test_a_config_that_a_run_could_not_read_back_is_refused_before_training(run):
+    with pytest.raises(ConfigError, match="file of its own"):
+        train_small(lambda level: Game(), run, env={"kwargs": {"level": ["x" * 1000] * 250}})
+    assert not (run / "checkpoint.safetensors").exists()
 
 
 def test_a_file_that_windows_holds_for_a_moment_is_still_replaced(tmp_path, monkeypatch):
@@ -149,6 +183,23 @@ def test_an_evaluation_plays_a_lost_episode_again(tmp_path):
         episodes = play(world, lambda rows, _: np.zeros((len(rows), 1)), range(6))
     assert [episode.score for episode in episodes] == [5] * 6
     assert not (tmp_path / "fuse").exists()
+
+
+class Launcher(Game):
+    """Starts a program that reads whatever input it is left, and then stays."""
+
+    def earn(self, action):
+        if not hasattr(self, "engine"):
+            self.engine = subprocess.Popen([sys.executable, "-c", "import sys, time; sys.stdin.read(); time.sleep(60)"])
+        return float(self.engine.pid)
+
+
+def test_a_games_own_program_takes_no_orders_and_ends_with_its_worker():
+    with closing(open_world(small_config("test_safety:Launcher", "env.workers=1", "env.copies=1"))) as world:
+        engine = psutil.Process(int(play(world, lambda rows, _: np.zeros((len(rows), 1)), [0])[0].score / 5))
+    with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+        engine.wait(2)
+    assert not engine.is_running() or engine.status() == psutil.STATUS_ZOMBIE
 
 
 BOMB = "env:\n  id: CartPole-v1\n  kwargs:\n    a0: &a0 [1]\n" + "".join(

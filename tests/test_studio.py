@@ -139,7 +139,7 @@ def test_a_designer_blends_turns_a_dial_and_saves_a_character(studio):
         expect(page.locator("#saved")).to_have_class("note bad")
         page.reload()
         expect(page.locator("#blend .who span")).to_have_text([first, second, SCRIPT])
-        page.get_by_role("button", name=SCRIPT).click()
+        page.get_by_role("button", name=SCRIPT).last.click()
         expect(last_score.locator("span")).to_have_text(f"{SCRIPT}, {SCRIPT} 0.5, difficulty 70%")
 
     model = Cast.load(studio.cast.run).model

@@ -12,7 +12,7 @@ from duplex_sdk.spaces import Layout
 
 NONE = -1
 RECENCY = 2.5  # the power of a uniform draw that gives a row's age; half of all draws are from the newest 18%
-USUAL_ROWS, USUAL_BYTES = 10**6, 10**9  # not a share of memory, so that a run resumes alike on any computer
+USUAL_ROWS, USUAL_BYTES = 10**6, 10**9  # not a share of memory, so that it does not change the result
 FREE_SHARE = 0.8
 
 

@@ -88,7 +88,7 @@ def check_expectations(
     measures = [wish.measure for wish in wishes.expect if wish.measure not in BUILT_IN or wish.measure in config.traits]
     traits = {name: _source(name, config, policy) for name in measures}
     with closing(open_world(config.model_copy(update={"traits": traits or config.traits}))) as world:
-        policy.layout.require_same_game(world.layout)
+        policy.layout.require_same(world.layout, traits=False)
         evaluator = Evaluator(world, policy, config, {})
         records, random = evaluator.play_everyone(evaluator.seeds(TEST_SEED, wishes.episodes), [*cast.values(), best])
 

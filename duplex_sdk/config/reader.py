@@ -1,6 +1,7 @@
 """YAML files and `--set` overrides in, a validated Config out, with errors that point at the line."""
 
 import io
+import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from functools import reduce
@@ -14,11 +15,14 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 
-from duplex_sdk.config.schema import UNITY, Config
+from duplex_sdk.config.schema import EDITOR, UNITY, Config
 from duplex_sdk.errors import ConfigError
 
 MAX_BYTES, MAX_DEPTH, MAX_VALUES = 200_000, 20, 50_000
+SLIM = "Keep large data in a file of its own, and pass that file's path."
 NOT_STORED = "<Python object>"
+# Where YAML needs a plain space: in an indent, or after a key's colon.
+NO_BREAK_SPACE = re.compile(rb"^[^#\n'\"]*:\xc2\xa0|^ *\xc2\xa0", re.MULTILINE)
 
 Document = TypeVar("Document", bound=BaseModel)
 
@@ -45,6 +49,9 @@ def _load(path: Path, validate: Callable[[Any], Document], form: str, overrides:
         source = path.read_bytes()
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}. It should be a YAML file {form}.") from None
+    if odd := NO_BREAK_SPACE.search(source):
+        line = source.count(b"\n", 0, odd.end()) + 1
+        raise ConfigError(f"{path}, line {line}: a no-break space (U+00A0), as web pages have. Type a plain one there.")
     data = _parse_yaml(source, str(path)) or {}
     if not isinstance(data, dict):
         raise ConfigError(f"{path} should hold keys and values, {form}.")
@@ -78,6 +85,9 @@ def to_data(config: Config) -> dict[str, Any]:
 def to_yaml(config: Config) -> str:
     text = io.StringIO()
     YAML().dump(to_data(config), text)
+    if len(text.getvalue().encode()) > MAX_BYTES:
+        raise ConfigError(f"Written out, the config is over {MAX_BYTES:,} bytes. {SLIM}")
+    _parse_yaml(text.getvalue(), "The config")  # a run must be able to read its own
     return text.getvalue()
 
 
@@ -110,6 +120,8 @@ def _parse_yaml(source: bytes | str, origin: str) -> Any:
         fix = "Save the file as UTF-8, indent with spaces, and write each `key: value` once."
         if "escape" in problem:
             fix = "Put a path with backslashes in single quotes, or write it with /."
+        if "another document" in problem:
+            problem, fix = "a second document begins here", "Remove this `---` and what follows it."
         raise ConfigError(f"{where}: {problem}. {fix}") from None
     _require_small(data, origin)
     return data
@@ -133,10 +145,7 @@ def _require_small(data: Any, origin: str) -> None:
             break
         level = [value for part in parts for value in part]
     if level:
-        raise ConfigError(
-            f"{origin} expands to over {MAX_VALUES:,} values or {MAX_DEPTH} levels. "
-            "Keep large data in a file of its own, and pass that file's path."
-        )
+        raise ConfigError(f"{origin} expands to over {MAX_VALUES:,} values or {MAX_DEPTH} levels. {SLIM}")
 
 
 def _parse_override(override: str) -> dict[str, Any]:
@@ -164,7 +173,7 @@ def _anchor_files(data: dict[str, Any], folder: Path) -> None:
         if isinstance(section, dict) and isinstance(section.get(key), str):
             player = section[key].removeprefix(UNITY).strip()
             if section[key].startswith(UNITY):
-                return section | {key: UNITY + (player if player == "editor" else str((folder / player).resolve()))}
+                return section | {key: UNITY + (player if player == EDITOR else str((folder / player).resolve()))}
             file, _, name = section[key].rpartition(":")
             if file.endswith(".py"):
                 return section | {key: f"{(folder / file).resolve()}:{name}"}

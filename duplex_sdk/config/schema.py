@@ -4,13 +4,22 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from duplex_sdk.contexts import Contexts
 
 DEFAULT_MINUTES = 10
-UNITY = "unity:"
+UNITY, EDITOR = "unity:", "editor"
 
 
 def _check_reference(value: Any) -> Any:
@@ -180,6 +189,13 @@ class Config(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     compile: bool | None = None
     precision: Literal["auto", "float32"] = "auto"
+
+    @field_validator("traits", "contexts", mode="before")
+    @classmethod
+    def _distinct_names(cls, section: Any) -> Any:
+        if isinstance(section, dict) and len(set(map(str, section))) < len(section):
+            raise ValueError("two names differ only in their quotes. Rename one")
+        return section
 
     @property
     def dials(self) -> list[str]:

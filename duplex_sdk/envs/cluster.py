@@ -2,11 +2,13 @@
 
 import logging
 import os
+import socket
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 from duplex_sdk.envs.remote import CLOSE, Host, Message, WorkerLostError
 from duplex_sdk.errors import ConfigError, DuplexError
@@ -14,6 +16,7 @@ from duplex_sdk.machine import cores
 
 LOCAL = "local"
 QUIT_SECONDS = 10
+FIX = "Give the address that `ray start --head` printed, or local."
 STORE_BYTES = 200 * 2**20  # messages are small, and Ray would otherwise set aside a third of memory
 # Ray reads these when it is imported. Without the first it listens on the network, whatever address it is given.
 PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
@@ -24,6 +27,8 @@ def join_cluster(address: str) -> Any:
     """The ray module, connected until this program ends. A program that has connected already keeps its cluster."""
     if find_spec("ray") is None:
         raise ConfigError("Clusters and sweeps need Ray. Install this package with its extra: duplex-sdk[ray].")
+    if address != LOCAL and address != "auto":
+        _require_listener(address)
     with patch.dict(os.environ, PRIVATE | PRIORITY if address == LOCAL else {}):
         import ray
 
@@ -40,10 +45,17 @@ def join_cluster(address: str) -> Any:
             ):
                 ray.init(address, **options)
         except (ConnectionError, ValueError, RuntimeError) as error:
-            raise DuplexError(
-                f"Cannot reach Ray at {address}: {error}\nGive the address that `ray start --head` printed, or local."
-            ) from None
+            raise DuplexError(f"Cannot reach Ray at {address}: {error}\n{FIX}") from None
     return ray
+
+
+def _require_listener(address: str) -> None:
+    """Ray itself would try for a quarter of an hour, deaf to Ctrl-C."""
+    try:
+        place = urlsplit(address if "://" in address else f"//{address}")
+        socket.create_connection((place.hostname or "", place.port or 0), QUIT_SECONDS).close()
+    except (OSError, ValueError) as error:
+        raise DuplexError(f"Cannot reach Ray at {address} ({error}). {FIX}") from None
 
 
 @cache

@@ -7,6 +7,7 @@ from duplex_sdk.errors import GameError
 logger = logging.getLogger(__name__)
 
 MAX_LOSSES, STEADY_STEPS = 3, 1000  # one that lasts this long is forgiven the losses before it
+MOST_LOSSES = 10  # in one round of evaluation, which has to end
 
 
 class Losses:
@@ -20,6 +21,6 @@ class Losses:
         if self.in_a_row >= MAX_LOSSES:
             raise GameError(
                 f"{self.what} was lost {MAX_LOSSES} times in a row; the last time it {loss}. "
-                f"{self.remedy}, and carry on with --resume.{log}"
+                f"{self.remedy}. Training can then carry on with --resume.{log}"
             ) from None
         logger.warning("%s %s. Its open episodes are dropped, and it starts again.", self.what, loss)

@@ -7,9 +7,12 @@ import numpy as np
 from duplex_sdk.config import Config
 from duplex_sdk.contexts import Setting
 from duplex_sdk.envs.copies import Copies
+from duplex_sdk.envs.losses import MOST_LOSSES
 from duplex_sdk.envs.tryout import Tryout
-from duplex_sdk.envs.world import ABSENT, FIRST, OPPONENT, RUNNING, TRUNCATED, UNRATED, Rows
+from duplex_sdk.envs.world import ABSENT, FIRST, OPPONENT, RUNNING, TRAINING_SEEDS, TRUNCATED, UNRATED, Rows
 from duplex_sdk.errors import GameError
+
+OTHER_SEED = 1_000_003
 
 
 class MatchWorld:
@@ -40,7 +43,7 @@ class MatchWorld:
 
     def start(self, seeds: Sequence[int], restart: bool, context: Setting | None = None) -> Rows:
         self.restart, self.context, self.running = restart, context, np.arange(len(seeds))
-        self.seeds[self.running] = seeds
+        self.seeds[self.running], self.losses = seeds, 0
         self._reset(self.running)
         return self._report(self.running)
 
@@ -62,7 +65,7 @@ class MatchWorld:
         over = (self.status[self.running] > RUNNING).all(1)
         if not (over.any() and self.restart):
             if over.any() and len(lost := self.running[(self.status[self.running] == ABSENT).all(1)]):
-                self._reset(lost)  # a match that went with its worker is played again
+                self._play_instead(lost)
                 over &= ~np.isin(self.running, lost)
             rows, self.running = self._report(self.running), self.running[~over]
             return rows
@@ -86,6 +89,16 @@ class MatchWorld:
 
     def close(self) -> None:
         self.copies.close()
+
+    def _play_instead(self, lost: np.ndarray) -> None:
+        """On other seeds, in case it was a seed that brought the worker down."""
+        self.losses += 1
+        if self.losses > MOST_LOSSES:
+            raise GameError(
+                f"Workers keep being lost before their episodes end, last with seeds {self.seeds[lost]}. Fix the game."
+            )
+        self.seeds[lost] = (self.seeds[lost] + OTHER_SEED) % TRAINING_SEEDS
+        self._reset(lost)
 
     def _play_again(self, state: dict[str, np.ndarray]) -> bool:
         seeds, lengths = state["seeds"].tolist(), state["lengths"]

@@ -9,6 +9,7 @@ from gymnasium.envs.registration import load_env_creator
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from duplex_sdk.config import Config
+from duplex_sdk.config.schema import EDITOR
 from duplex_sdk.envs.cluster import RayLink
 from duplex_sdk.envs.copies import Copies, VectorCopies
 from duplex_sdk.envs.matches import MatchWorld
@@ -49,7 +50,7 @@ def _open_unity(config: Config) -> SceneWorld:
         from duplex_sdk.envs.unity.world import open_unity_world
 
         return open_unity_world(config)
-    if config.env.player == "editor" or config.env.unity.port:
+    if config.env.player == EDITOR or config.env.unity.port:
         raise ConfigError("env.cluster runs built players, each on a free port. Name a build, and no unity.port.")
     scenes = [WorkerScene(config, partial(RayLink, config.env.cluster)) for _ in range(config.env.workers or 1)]
     with ExitStack() as on_failure:

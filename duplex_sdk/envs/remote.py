@@ -16,6 +16,7 @@ from duplex_sdk.config import Config, parse_config, to_data
 from duplex_sdk.envs.scenes import Scene
 from duplex_sdk.envs.tryout import separate_copies, try_out
 from duplex_sdk.errors import ConfigError, DuplexError, GameError
+from duplex_sdk.machine import adopt_path
 
 OPEN, RESET, STEP, CLOSE = range(4)
 DONE, CONFIG_ERROR, GAME_ERROR = range(3)
@@ -60,7 +61,7 @@ class Host:
         try:
             if kind == OPEN:
                 order = json.loads(payload)
-                sys.path += [folder for folder in order["path"] if folder not in sys.path]
+                adopt_path(order["path"])
                 config = parse_config(order["config"])
                 self.guest = _Player(config) if config.env.player else _Copies(config, order)
                 return DONE, self.guest.description

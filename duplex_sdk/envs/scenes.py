@@ -9,6 +9,7 @@ import numpy as np
 
 from duplex_sdk.config import Config
 from duplex_sdk.contexts import Setting
+from duplex_sdk.envs.losses import MOST_LOSSES
 from duplex_sdk.envs.world import FIRST, OPPONENT, RUNNING, TRUNCATED, UNRATED, Rows
 from duplex_sdk.errors import GameError
 from duplex_sdk.spaces import Layout
@@ -77,7 +78,7 @@ class SceneWorld:
     def start(self, seeds: Sequence[int], restart: bool, context: Setting | None = None) -> Rows:
         self.restart, self.context, self.next_match = restart, context, seeds[0]
         self.waiting = [] if restart else list(range(len(seeds)))[::-1]  # matches that no agent has begun yet
-        self.stage_of[:], self.silence = FREE, 0
+        self.stage_of[:], self.silence, self.losses = FREE, 0, 0
         self.stages: dict[int, Stage] = {}
         for number in range(len(self.scenes)):
             self._reset(number, seeds[number % len(seeds)] + number // len(seeds))
@@ -135,6 +136,9 @@ class SceneWorld:
 
     def _hear(self, number: int) -> Rows:
         while (report := self.scenes[number].receive()) is None:
+            self.losses += not self.restart
+            if self.losses > MOST_LOSSES:
+                raise GameError("The scene keeps being lost before its episodes end. Fix it, and try again.")
             self._reset(number, self.stages[number].seed + 1)
         stage, columns, table = self.stages[number], self.layout.columns, report.table
         table[:, columns["context"]] += stage.context

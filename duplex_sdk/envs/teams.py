@@ -11,7 +11,6 @@ from duplex_sdk.envs.matches import MatchWorld
 from duplex_sdk.envs.references import blaming_the_game, find_function
 from duplex_sdk.envs.world import OPPONENT, Rows, World
 from duplex_sdk.errors import ConfigError
-from duplex_sdk.nesting import nest, pick
 from duplex_sdk.spaces import Layout
 
 PROBE_MATCHES = 16
@@ -47,7 +46,7 @@ def observed_teams(world: MatchWorld) -> np.ndarray:
 
 
 def random_actions(layout: Layout, mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    low, high = (np.concatenate([getattr(field, end) for field in layout.action_columns]) for end in ("low", "high"))
+    low, high = layout.action_bounds
     actions = random.uniform(low, high, (len(mask), len(low)))
     draws = np.split(mask + random.random(mask.shape), np.cumsum(layout.branches), 1)[:-1]
     for column, branch in enumerate(draws, layout.sticks):
@@ -103,12 +102,9 @@ class AgainstOpponent:
         actions = np.empty((len(table), layout.action_size))
         with blaming_the_game():
             for row, mask, flat in zip(table, masks, actions, strict=True):
-                parts = layout.observation_columns.items()
-                seen = nest([(f.path, row[columns].astype(f.dtype).reshape(f.shape)[()]) for f, columns in parts])
-                action = self.script(seen, mask.astype(np.int8))
-                for field, columns in layout.action_columns.items():
-                    flat[columns] = np.ravel(pick(action, field.path))
-                picks = flat[layout.sticks :] - [low for f in layout.actions if f.whole for low in f.low]
+                action = self.script(layout.observations_in(row), mask.astype(np.int8))
+                flat[:] = layout.flat_actions(action, 1)[0]
+                picks = (flat - layout.action_bounds[0])[layout.sticks :]
                 allowed = np.split(mask, np.cumsum(layout.branches))
                 if not all(choice in np.flatnonzero(own) for choice, own in zip(picks, allowed, strict=False)):
                     raise ConfigError(f"env.opponent chose {action!r}, which the action space or its mask forbids.")

@@ -63,7 +63,7 @@ class Translator:
             mask = observation[MASK] if self.mask_is_observed else info.get(MASK)
             if mask is not None or not finished:  # after a time limit it still says what could have followed
                 rows[..., self.layout.columns["mask"]] = self._flat_mask(mask)
-        elif not self.layout.masked and MASK in info and self.layout.branches:
+        elif MASK in info and self.layout.branches:
             raise GameError("step() gives info['action_mask'], but reset() does not. Return the mask from both.")
 
     def write_step(self, row: np.ndarray, observation: Any, action: Any, info: dict[str, Any], finished: bool) -> None:

@@ -91,6 +91,7 @@ class World(Protocol):
         """Begin a match for each seed, in the given context or else in drawn ones.
 
         With `restart`, each is followed by another for ever. Without, they are numbered 0, 1, ...
+        A game that is seeded only as a whole uses the first seeds for its scenes.
         """
 
     def send(self, actions: np.ndarray) -> None:

@@ -19,6 +19,7 @@ from duplex_sdk.config import Config, EnvConfig, parse_config, to_data
 from duplex_sdk.envs.references import blaming_the_game, find_function, is_gymnasium_id, make_env
 from duplex_sdk.envs.tryout import first_info
 from duplex_sdk.games.sketches import Sketched, sketched
+from duplex_sdk.machine import python_for
 
 USUAL_RATE = 20  # steps a second, for a game that does not say
 REHEARSAL_SECONDS = 120
@@ -97,10 +98,9 @@ def _explain(error: Exception) -> str:
 
 def _survives_rehearsal(config: Config) -> bool:
     """Graphics libraries that find no display may end the whole process, so another one tries first."""
-    command, order = [sys.executable, "-P", "-m", __name__], json.dumps(to_data(config)).encode()
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    order = json.dumps(to_data(config)).encode()
     try:
-        done = subprocess.run(command, input=order, env=environment, capture_output=True, timeout=REHEARSAL_SECONDS)
+        done = subprocess.run(**python_for(__name__), input=order, capture_output=True, timeout=REHEARSAL_SECONDS)
     except subprocess.TimeoutExpired:
         return False
     return done.returncode == 0

@@ -1,6 +1,7 @@
 """The exported model playing one copy of the game, a frame at a time. The replays and the studio both watch this."""
 
 import math
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,8 +15,6 @@ from duplex_sdk.envs.scenes import SceneWorld
 from duplex_sdk.envs.tryout import try_out
 from duplex_sdk.envs.vector_scene import VectorScene
 from duplex_sdk.envs.world import FIRST, Rows, World
-from duplex_sdk.errors import ConfigError
-from duplex_sdk.nesting import nest, pick
 from duplex_sdk.report.camera import Camera
 
 if TYPE_CHECKING:
@@ -31,9 +30,10 @@ class Playback:
     def __init__(self, cast: "Cast", pixels: int, most_rate: float) -> None:
         self.cast, self.camera = cast, Camera(cast.config, pixels)
         self.world = _world_around(self.camera.env, cast.config)
-        if self.world.layout != cast.policy.layout:
-            self.close()
-            raise ConfigError(f"The game's spaces or traits have changed since {cast.run} was trained. Train again.")
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            cast.policy.layout.require_same(self.world.layout)
+            on_failure.pop_all()
         self.stride = math.ceil(self.camera.rate / most_rate)
         self.rate = self.camera.rate / self.stride  # frames a second
 
@@ -64,22 +64,18 @@ class Playback:
 
     def _act(self, rows: Rows, personality: np.ndarray) -> np.ndarray:
         layout, model = rows.layout, self.cast.model
-        actions = np.empty((len(rows), layout.action_size))
         if not len(rows):
-            return actions
+            return np.empty((0, layout.action_size))
         for seat in rows.seat[rows.status == FIRST].tolist():
             model.reset((self, seat))
-        parts = layout.observation_columns.items()
         chosen = model.act(
-            nest([(field.path, rows.table[:, columns].reshape(-1, *field.shape)) for field, columns in parts]),
+            layout.observations_in(rows.table),
             personality,
             context=rows["context"] if layout.context_size else None,
             action_mask=rows["mask"] if layout.masked else None,
             npc=[(self, seat) for seat in rows.seat.tolist()],  # apart from any NPCs of the caller's own
         )
-        for field, columns in layout.action_columns.items():
-            actions[:, columns] = pick(chosen, field.path).reshape(len(rows), -1)
-        return actions
+        return layout.flat_actions(chosen, len(rows))
 
 
 def usual_context(config: Config) -> Setting:

@@ -3,6 +3,8 @@
 import json
 import logging
 import platform
+import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
@@ -26,6 +28,7 @@ from duplex_sdk.spaces import Layout
 logger = logging.getLogger(__name__)
 
 FORMAT = 1
+CLUTTER = re.compile(r"\.lock|.*\.part|\.DS_Store|desktop\.ini|Thumbs\.db|lost\+found")  # none of it is anyone's work
 LIBRARIES = ("duplex-sdk", "torch", "numpy", "gymnasium", "onnx", "onnxruntime")
 
 
@@ -60,7 +63,7 @@ class RunFolder:
         if self.description.exists():
             if self.started and not resume:
                 raise ConfigError(f"{self.path} already holds a run. Add --resume, or choose another --out.")
-        elif self.path.is_file() or {*self.path.glob("*")} - {self.lock, *self.path.glob("*.part")}:
+        elif self.path.is_file() or any(not CLUTTER.fullmatch(path.name) for path in self.path.glob("*")):
             raise ConfigError(f"{self.path} holds files that are not a run. Choose a new or empty folder for --out.")
         self.path.mkdir(parents=True, exist_ok=True)
         try:
@@ -97,6 +100,12 @@ class RunFolder:
             weights, metadata = _unpack(self.cast)
             return weights, Outcome.model_validate_json(metadata["outcome"])
 
+    def steps_saved(self) -> int:
+        """How far the latest checkpoint has got; 0 without one that can be read."""
+        with suppress(OSError, SafetensorError), safe_open(self.checkpoint, "numpy") as file:
+            return int(file.get_tensor("learner.steps"))
+        return 0
+
     def save_checkpoint(self, state: State, replay: Replay) -> None:
         """Append replay's new rows, replace the checkpoint but keep the last, and drop rows that neither needs."""
         first, files = max(self.saved_rows, replay.oldest), {}
@@ -116,13 +125,15 @@ class RunFolder:
 
     def drop_damaged_checkpoint(self) -> None:
         """Only where that costs no more than the time between two saves."""
+        if self.checkpoint.exists():
+            self.read_layout()  # a newer format only looks damaged
         is_first = len(self._chunks()) <= 1 and not self.cast.exists()
         if self.checkpoint.exists() and (self.older_checkpoint.exists() or is_first):
             try:
                 self.load_checkpoint()
             except DuplexError:
                 logger.warning("%s is damaged, so training goes on from before it.", self.checkpoint)
-                self.checkpoint.unlink()
+                self.checkpoint.replace(self.checkpoint.with_suffix(".damaged"))
 
     def load_checkpoint(self) -> State:
         for path in (self.checkpoint, self.older_checkpoint):
@@ -152,18 +163,29 @@ class RunFolder:
         self.saved_rows, self.needed_from = count, replay.oldest
 
     def _chunks(self) -> list[tuple[int, int, Path]]:
-        chunks = sorted(self.replay.glob("[0-9]*-*[0-9].safetensors"))
+        chunks = sorted(self.replay.glob(f"{'[0-9]' * 12}-{'[0-9]' * 12}.safetensors"))
         return [(int(chunk.stem[:12]), int(chunk.stem[13:]), chunk) for chunk in chunks]
 
 
 def _pack(arrays: State, metadata: dict[str, str] | None = None) -> bytes:
     # safetensors writes an array's memory as it lies, so a strided view has to be copied first.
-    return save({name: np.asarray(array, order="C") for name, array in arrays.items()}, metadata)
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    return save(arrays, {**(metadata or {}), "crc32": _checksum(arrays)})
 
 
 def _unpack(path: Path) -> tuple[State, dict[str, str]]:
     with safe_open(path, "numpy") as file:
-        return {name: file.get_tensor(name) for name in file.keys()}, file.metadata()  # noqa: SIM118
+        arrays, metadata = {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+    if "crc32" in metadata and metadata["crc32"] != _checksum(arrays):
+        raise ValueError("its checksum is wrong")
+    return arrays, metadata
+
+
+def _checksum(arrays: State) -> str:
+    crc = 0
+    for name in sorted(arrays):
+        crc = zlib.crc32(arrays[name].reshape(-1).data, crc)
+    return str(crc)
 
 
 @contextmanager

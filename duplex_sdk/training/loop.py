@@ -35,13 +35,18 @@ def run_loop(config: Config, world: World, learner: Learner, folder: RunFolder, 
             _save(world, learner, folder, rows, seconds)
 
     saved_seconds, saved_progress = seconds, (progress := config.budget.spent(int(learner.steps), seconds))
+    patience = config.env.unity.timeout if config.env.player else config.env.timeout
+    last_took = 0.0
     with _stop_requests() as stop:
         while progress < 1:
             began = time.perf_counter()
             world.send(learner.act(rows))
             learner.learn(progress)
             rows = world.receive()
-            seconds += time.perf_counter() - began
+            took = time.perf_counter() - began
+            # A hung worker or a sleeping computer was not training. A game that is always this slow is.
+            seconds += 0 if took >= patience > last_took else took
+            last_took = took
             progress = config.budget.spent(int(learner.steps), seconds)
             monitor.tick(progress, seconds)
 
@@ -53,8 +58,10 @@ def run_loop(config: Config, world: World, learner: Learner, folder: RunFolder, 
                 monitor.saving_seconds += time.perf_counter() - began
                 saved_seconds, saved_progress = seconds, progress
             if stopping:
-                command = f'duplex train "{folder.config}" --out "{folder.path}" --resume'
-                monitor.console.print(f"Stopped and saved. To carry on, pass resume=True or run: {command}")
+                command = f'duplex train --out "{folder.path}" --resume'
+                monitor.console.print(
+                    f"Stopped and saved. To carry on, pass the same out with resume=True, or run: {command}"
+                )
                 raise KeyboardInterrupt
     return seconds
 

@@ -1,5 +1,7 @@
 """Showing training as it happens: a live table, and TensorBoard events."""
 
+import time
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -8,7 +10,8 @@ from rich import box
 from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
-from tensorboardX import SummaryWriter
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event
 
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.duplex.learner import Learner
@@ -20,7 +23,9 @@ REFRESH_SECONDS = 1.0
 class Monitor:
     def __init__(self, learner: Learner, events: Path, console: Console) -> None:
         self.learner, self.console = learner, console
-        self.writer = SummaryWriter(str(events))
+        events.mkdir(exist_ok=True)
+        # Not SummaryWriter, whose thread dies on a full disk and then blocks the trainer for good.
+        self.writer = EventsWriter(str(events / "events"), f".{time.time_ns()}")
         self.live = Live(console=console, auto_refresh=False, transient=True)
         self.first: tuple[float, float] | None = None  # progress and seconds when this process took over
         self.shown_seconds, self.shown_tenth, self.saving_seconds = -np.inf, 0, 0.0
@@ -31,20 +36,21 @@ class Monitor:
             return
         self.shown_seconds, steps = seconds, int(self.learner.steps)
         characters, cast = self._measure()
-        cast["steps_per_second"] = steps / seconds
+        cast["steps_per_second"] = steps / max(seconds, 1e-9)
         cast["saving_share"] = self.saving_seconds / max(seconds - self.first[1], 1e-9)
-        for name, value in cast.items():
-            self.writer.add_scalar(f"cast/{name}", value, steps)
-        for name, value in self.learner.metrics().items():
-            self.writer.add_scalar(f"learner/{name}", value, steps)
+        scalars = {f"cast/{name}": value for name, value in cast.items()}
+        scalars |= {f"learner/{name}": value for name, value in self.learner.metrics().items()}
         table = Table("character", "return", "quality", "freedom (lambda)", box=box.SIMPLE_HEAD)
         for i, (score, quality, freedom) in enumerate(zip(*characters.values(), strict=True)):
             if np.isnan(score):
                 table.add_row(character_name(i), "-", "-", "-")
                 continue
             table.add_row(character_name(i), f"{score:.5g}", f"{quality:.2f}", f"{freedom:.2f}")
-            for name, values in characters.items():
-                self.writer.add_scalar(f"{name}/{character_name(i)}", values[i], steps)
+            scalars |= {f"{name}/{character_name(i)}": values[i] for name, values in characters.items()}
+        with suppress(OSError):  # the next checkpoint says if the disk is full
+            summary = {"value": [{"tag": tag, "simple_value": value} for tag, value in scalars.items()]}
+            self.writer.write_event(Event(wall_time=time.time(), step=steps, summary=summary))
+            self.writer.flush()
 
         gone = progress - self.first[0]
         left = timedelta(seconds=round((seconds - self.first[1]) * max(1 - progress, 0) / gone)) if gone else "?"
@@ -61,7 +67,8 @@ class Monitor:
 
     def close(self) -> None:
         self.live.stop()
-        self.writer.close()
+        with suppress(OSError):
+            self.writer.close()
 
     def _measure(self) -> tuple[dict[str, np.ndarray], dict[str, float]]:
         """The coach's running estimates, averaged over contexts."""

@@ -41,8 +41,8 @@ def train_run(
                 console.print(f"{folder.path} is already finished. Raise the budget to train it further.")
                 return
         with closing(open_world(config)) as world, _own_torch_settings(config.seed):
-            if folder.started and folder.read_layout() != world.layout:
-                raise ConfigError(f"The game's spaces have changed since {folder.path} began. Start a new run.")
+            if folder.started:
+                folder.read_layout().require_same(world.layout)
             policy = Policy(world.layout, config)
             learner = Learner(config, policy, world.seats, choose_engine(config))
             if parent and not folder.started:
@@ -84,7 +84,7 @@ def _finish(
 
 
 def _require_same_run(new: Config, old: Config) -> None:
-    """Only how long and on what a run trains may change when it resumes."""
+    """Nothing that shapes what is learned may change when a run resumes."""
     before, now = to_data(old), to_data(new)
     before["cast"]["calibrate"] = now["cast"]["calibrate"]
     for env in (before["env"], now["env"]):
@@ -94,7 +94,7 @@ def _require_same_run(new: Config, old: Config) -> None:
     if changed := [key for key in now if key not in FREE_ON_RESUME and now[key] != before[key]]:
         raise ConfigError(
             f"Cannot resume with changes to {' and '.join(changed)}. "
-            "Resume with the run's own config.yaml and at most a new budget, or start a new run."
+            "Leave the config out to use the run's own, or carry its characters into a new run with --from."
         )
 
 

@@ -28,7 +28,7 @@ def diversity_value(successors: Tensor, entropy: Tensor, push: Tensor, reach: Te
 
     ψ earns nothing beyond `reach` along w, or a character could give up the game for one extreme trait.
     H is the entropy term of equation 5, which is the same in every component and so is learned once.
-    As written it would weigh Σw; but where that is under −1 entropy is punished, and the temperature runs away.
+    The paper weighs it by Σw; but where that is under −1 entropy is punished, and the temperature runs away.
     """
     strength = push.square().sum(1).sqrt()
     return torch.minimum((successors * push).sum(1), reach * strength) + entropy * strength

@@ -60,9 +60,9 @@ class Learner:
 
     def warm_up(self) -> None:
         """Compile the steps now, on blanks, so that it does not count against a time budget."""
-        count, steps = ROUND * self.settings.batch_size, self.settings.return_steps
-        windows, taken = torch.zeros(count, steps + 1, self.replay.table.shape[1]), torch.zeros(count, steps)
         if self.engine.native:
+            count, steps = ROUND * self.settings.batch_size, self.settings.return_steps
+            windows, taken = torch.zeros(count, steps + 1, self.replay.table.shape[1]), torch.zeros(count, steps)
             senses = torch.zeros(2, count, self.replay.history * self.layout.frame_size)
             with torch.random.fork_rng([]):
                 state = {name: tensor.clone() for name, tensor in self.update.state.items()}

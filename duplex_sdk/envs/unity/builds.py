@@ -5,12 +5,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from duplex_sdk.errors import ConfigError
+from duplex_sdk.machine import OWN_GROUP, descendants, kill
 
 SUFFIXES = {"win32": ".exe", "darwin": ".app"}
 LINUX_SUFFIX = ".x86_64"
@@ -46,14 +46,8 @@ class RunningBuild:
         command += [] if graphics else ["-batchmode", "-nographics"]
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         try:
-            # In a group of its own it misses Ctrl-C, which is for the trainer to act on once it has saved.
             self.process = psutil.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=self._log,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+                command, stdin=subprocess.DEVNULL, stdout=self._log, stderr=subprocess.STDOUT, **OWN_GROUP
             )
         except OSError as error:
             self._log.close()
@@ -62,14 +56,10 @@ class RunningBuild:
 
     def stop(self, ask_to_quit: Callable[[], None], patient: bool) -> str:
         """End the player and all that it started; if `patient`, give it time to quit. Returns the end of its log."""
-        family: list[psutil.Process] = [self.process]
-        with suppress(psutil.NoSuchProcess):  # first, since they cannot be found once it has gone
-            family += self.process.children(recursive=True)
+        family = [self.process, *descendants(self.process)]
         ask_to_quit()
         psutil.wait_procs([self.process], QUIT_SECONDS if patient else 0)
-        for process in family:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+        kill(family)
         self.process.wait()
         with self._log as log:
             log.seek(max(log.seek(0, os.SEEK_END) - LOG_BYTES, 0))

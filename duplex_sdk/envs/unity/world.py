@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from duplex_sdk.config import Config
+from duplex_sdk.config.schema import EDITOR
 from duplex_sdk.envs.scenes import SceneWorld
 from duplex_sdk.envs.unity.behaviour import Behaviour
 from duplex_sdk.envs.unity.builds import find_program
@@ -14,7 +15,7 @@ from duplex_sdk.envs.unity.scene import UnityScene, parameters
 from duplex_sdk.envs.unity.server import PlayerLostError
 from duplex_sdk.errors import ConfigError, GameError
 
-EDITOR, EDITOR_PORT = "editor", 5004
+EDITOR_PORT = 5004
 # Unity tells of a behaviour only when one of its agents first reports.
 PATIENCE_STEPS, SURVEY_STEPS = 1000, 30  # for the wanted one to appear, and then for any others
 
