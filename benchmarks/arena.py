@@ -45,7 +45,7 @@ def main() -> None:
         for seed in seeds if name == "arena" else seeds[:1]:
             r, share = result(name, seed, *row), recognised(Cast.load(RUNS / f"{name}-{seed}"))
             returns = f"{r['characters'][0]['mean_return']:.0f} | {r['best_return']:.0f} | {r['worst_quality']:.3f}"
-            print(f"| {name} | {seed} | {returns} | {r['spread']:.2g} | {share:.0%} | {r['seconds']:.0f} |")
+            print(f"| {name} | {seed} | {returns} | {r['spread']:.2g} | {share:.1%} | {r['seconds']:.0f} |")
 
 
 if __name__ == "__main__":
