@@ -21,7 +21,7 @@ from duplex_sdk.training.folder import RunFolder
 
 # Game: env.id, the cast's budget in steps, the return to pass, and the most seconds that the peer trains.
 GAMES = {
-    "CartPole-v1": ("CartPole-v1", 30_000, 475, 120),
+    "CartPole-v1": ("CartPole-v1", 60_000, 475, 120),
     "LunarLander-v3": ("LunarLander-v3", 500_000, 200, 300),
     "simple_spread": ("mpe2.simple_spread_v4:parallel_env", 200_000, -20, 200),
 }

@@ -52,7 +52,7 @@ def passes(figures: Figures) -> bool:
 
 def cast_time(run: Path, seed: int, steps: int) -> tuple[float, int]:
     config = load_config(CONFIG)
-    saved, whole_time = checkpoints(run, f"seed={seed}", f"budget.steps={steps}")
+    saved, whole_time = checkpoints(run, f"seed={seed}", f"budget.steps={steps}", "cast.calibrate=false")
     with closing(open_world(config)) as world:
         policy = Policy(world.layout, config)
         evaluator = Evaluator(world, policy, config, dict.fromkeys(world.layout.traits, 1.0))
