@@ -15,7 +15,7 @@ import duplex_sdk
 
 class Waiting(gym.Wrapper):
     def __init__(self) -> None:
-        super().__init__(gym.make("Pendulum-v1", max_episode_steps=5))
+        super().__init__(gym.make("Pendulum-v1", max_episode_steps=25))
 
     def step(self, action: Any) -> tuple:
         time.sleep(0.02)

@@ -224,9 +224,10 @@ def test_a_behaviour_that_appears_late_is_waited_for(tmp_path):
     assert [told(rows) for rows in heard] == [[]] * 50 + [[(FIRST, 7, 0)]]
 
 
-def test_an_endless_episode_is_cut_off_and_the_agent_plays_on(tmp_path):
+def test_an_endless_episode_is_cut_off_and_the_scene_begins_again(tmp_path):
     heard = play_script(tmp_path, [[npc(1, i, 1)] for i in range(4)], "env.max_episode_steps=2")
-    assert transitions(heard) == [(0, 1, 1, RUNNING), (1, 1, 2, TRUNCATED), (2, 1, 3, RUNNING)]
+    assert transitions(heard) == [(0, 1, 1, RUNNING), (1, 1, 2, TRUNCATED)]
+    assert told(heard[3]) == [(FIRST, 0, 0)]
 
 
 def idle(rows, _):
