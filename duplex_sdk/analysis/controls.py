@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from pydantic import BaseModel
 
-from duplex_sdk.analysis.evaluation import Evaluator, Record, standard_errors
-from duplex_sdk.analysis.figures import VISIBLE, Figures
+from duplex_sdk.analysis.evaluation import Evaluator, Record
+from duplex_sdk.analysis.figures import VISIBLE, Figures, standard_errors
 from duplex_sdk.analysis.rollouts import CALIBRATION_SEED
 from duplex_sdk.policy import DIAL_SETTINGS
 
@@ -138,7 +138,7 @@ class Calibrator:
         sweeps = [[*records[:2], own, *records[2:]] for own, records in zip(self.cast, turned, strict=True)]
         traits = np.array([self._trait(sweep, dial) for sweep in sweeps])
         moved = (traits[:, -1] - traits[:, 0]).ravel()
-        noise = max(2 * moved.std() / np.sqrt(len(moved) - 1), VISIBLE * self.evaluator.trait_scales[self.dials[dial]])
+        noise = max(2 * float(standard_errors(moved)), VISIBLE * self.evaluator.trait_scales[self.dials[dial]])
         return DialResponse(
             name=self.dials[dial],
             works=bool(moved.mean() > noise),

@@ -8,7 +8,7 @@ import onnxruntime
 import torch
 
 from duplex_sdk.algorithms.anchors import nearness
-from duplex_sdk.analysis.figures import Figures, Rein, character_name, over_contexts, summarise
+from duplex_sdk.analysis.figures import Figures, Rein, character_name, over_contexts, standard_errors, summarise
 from duplex_sdk.analysis.rollouts import CONFIRMATION_SEED, EVALUATION_SEED, play, play_at_random
 from duplex_sdk.config import Config
 from duplex_sdk.contexts import Setting
@@ -26,10 +26,6 @@ STANDARD_ERRORS = 1.5
 
 Record = list[list[Episode]]
 """One player's episodes in each context of the grid."""
-
-
-def standard_errors(scores: np.ndarray) -> np.ndarray:
-    return scores.std(-1) / np.sqrt(np.maximum(np.ma.count(scores, -1) - 1, 1))
 
 
 class Evaluator:

@@ -69,9 +69,14 @@ def nearest_distances(centres: np.ndarray) -> np.ndarray:
     return distances[:, min(1, len(centres) - 1)]
 
 
+def standard_errors(values: np.ndarray) -> np.ndarray:
+    """Of the means along the last axis, leaving out whatever is masked."""
+    return values.std(-1) / np.sqrt(np.maximum(np.ma.count(values, -1) - 1, 1))
+
+
 def mean_and_error(episodes: Sequence[Episode]) -> tuple[float, float]:
     scores = np.array([episode.score for episode in episodes])
-    return scores.mean(), scores.std() / np.sqrt(max(len(scores) - 1, 1))
+    return scores.mean(), float(standard_errors(scores))
 
 
 def summarise(
@@ -104,7 +109,7 @@ def summarise(
             reined_in=reins.get(names[i]),
             episode_length=float(np.mean([episode.length for episode in episodes])),
             traits=dict(zip(trait_scales, centres[i], strict=True)),
-            trait_errors=dict(zip(trait_scales, traits[i].std(0) / np.sqrt(max(len(episodes) - 1, 1)), strict=True)),
+            trait_errors=dict(zip(trait_scales, standard_errors(traits[i].T), strict=True)),
         )
         for i, episodes in enumerate(cast)
     ]
