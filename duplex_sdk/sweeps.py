@@ -64,14 +64,15 @@ def sweep(
 
     ray = join_cluster(cluster)
     task = ray.remote(num_cpus=1, max_calls=1)(_train_there)
-    tasks = [task.remote(data, str(run), sys.path) for run, (_, data) in plans.items()]
+    waiting = {run: task.remote(data, str(run), sys.path) for run, (_, data) in plans.items()}
     trials = []
     try:
-        for (run, (tried, _)), pending in zip(plans.items(), tasks, strict=True):
+        for run, (tried, _) in plans.items():
             try:
-                error, files = ray.get(pending)
+                error, files = ray.get(waiting[run])
             except ray.exceptions.RayError as failure:
                 error, files = str(failure).strip(), []
+            del waiting[run]  # cancelling a task whose result has just come can make Ray abort this process
             # Where the machines share no disk, this brings home what evaluating and exporting need.
             arrived = dict(zip(_essentials(folder := RunFolder(run)), files, strict=False))
             if folder.characters.exists():
@@ -79,7 +80,7 @@ def sweep(
             write_atomically(arrived)
             trials.append(Trial(tried, run, None if error else Cast.load(run).figures, error))
     finally:
-        for pending in tasks:
+        for pending in waiting.values():
             with suppress(ray.exceptions.RayError):
                 ray.cancel(pending)
     return trials

@@ -55,7 +55,8 @@ def test_an_address_where_nothing_listens_is_refused_at_once():
         join_cluster(f"127.0.0.1:{free_port()}")
 
 
-def test_a_sweep_compares_its_runs_and_names_those_that_fail(tmp_path):
+def test_a_sweep_compares_its_runs_and_names_those_that_fail(tmp_path, monkeypatch):
+    monkeypatch.setattr("ray.cancel", lambda _: pytest.fail("cancelling a finished task can abort the process"))
     (config := tmp_path / "cast.yaml").write_text("env: {id: 'games:Game'}\nbudget: {steps: 300}")
     command = ["sweep", str(config), "--out", str(tmp_path), *(word for each in SMALL for word in ("--set", each))]
     result = CliRunner().invoke(app, [*command, "--try", "env.kwargs.length=3,7,none"])
