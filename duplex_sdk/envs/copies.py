@@ -9,7 +9,7 @@ from pettingzoo import ParallelEnv
 
 from duplex_sdk.envs.references import blaming_the_game
 from duplex_sdk.envs.translator import Translator
-from duplex_sdk.envs.world import ABSENT, FIRST
+from duplex_sdk.envs.world import FIRST
 from duplex_sdk.errors import GameError
 
 
@@ -67,7 +67,7 @@ class ParallelCopies:
         self.seen: list[dict] = [{} for _ in envs]  # each living agent's latest observation and info
 
     def reset(self, copies: np.ndarray, seeds: np.ndarray, contexts: np.ndarray) -> np.ndarray:
-        table = self._nobody(len(copies))
+        table = self.translator.absent_rows(len(copies), len(self.numbers))
         with blaming_the_game():
             for rows, copy, seed, context in zip(table, copies, seeds, contexts, strict=True):
                 self.seen[copy] = {}
@@ -79,7 +79,8 @@ class ParallelCopies:
 
     def receive(self) -> np.ndarray:
         (copies, actions), translator = self._pending, self.translator
-        table, fields = self._nobody(len(copies)), translator.game_actions(np.concatenate(actions))
+        table = translator.absent_rows(len(copies), len(self.numbers))
+        fields = translator.game_actions(np.concatenate(actions))
         stepped, outcomes = list[int](), []
         with blaming_the_game():
             for i, copy in enumerate(copies):
@@ -112,11 +113,6 @@ class ParallelCopies:
     def close(self) -> None:
         for env in self.envs:
             env.close()
-
-    def _nobody(self, copies: int) -> np.ndarray:
-        table = self.translator.blank_rows(copies, len(self.numbers))
-        table[..., self.translator.layout.columns["status"]] = ABSENT
-        return table
 
     def _spawn(self, copy: int, rows: np.ndarray, observations: dict, infos: dict) -> None:
         for agent in self.envs[copy].agents:

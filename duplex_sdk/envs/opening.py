@@ -12,6 +12,7 @@ from duplex_sdk.config import Config
 from duplex_sdk.config.schema import EDITOR
 from duplex_sdk.envs.cluster import RayLink
 from duplex_sdk.envs.copies import Copies, VectorCopies
+from duplex_sdk.envs.crowd_copies import CrowdCopies
 from duplex_sdk.envs.matches import MatchWorld
 from duplex_sdk.envs.pipes import PipeLink
 from duplex_sdk.envs.references import blaming_the_game, make_env
@@ -81,6 +82,8 @@ def _open_python(config: Config) -> MatchWorld | SceneWorld:
 def _open_copies(config: Config, game: Tryout) -> Copies:
     cluster = config.env.cluster
     workers = config.env.workers or config.env.copies if cluster else config.env.workers
+    if not workers and game.crowd:
+        return CrowdCopies(game.crowd(config.env.copies), game.translator)
     if not workers and _is_vectorised(game):
         return VectorCopies(gym.make_vec(str(config.env.id), config.env.copies, **config.env.kwargs), game.translator)
     portable = _workers_can_find(config, game)

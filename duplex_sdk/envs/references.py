@@ -15,9 +15,9 @@ import gymnasium as gym
 from gymnasium.vector import VectorEnv
 from pettingzoo import AECEnv, ParallelEnv
 
-import duplex_sdk.games  # noqa: F401  (registers the built-in games)
 from duplex_sdk.config import NOT_STORED, EnvConfig, Reference
 from duplex_sdk.errors import ConfigError, DuplexError, GameError
+from duplex_sdk.games import PARALLEL_GAMES  # importing it also registers the others with Gymnasium
 
 
 @contextmanager
@@ -65,6 +65,8 @@ def make_env(config: EnvConfig) -> gym.Env | VectorEnv | ParallelEnv:
             f"env.kwargs.{lost[0]} was a Python object, which a run cannot store. "
             "Hand it over again: Cast.load(run, env={'kwargs': {...}})."
         )
+    if isinstance(config.id, str) and config.id in PARALLEL_GAMES:
+        return find_function(PARALLEL_GAMES[config.id])(**config.kwargs)
     if isinstance(config.id, str) and is_gymnasium_id(config.id):
         try:
             return gym.make(config.id, disable_env_checker=True, **config.kwargs)

@@ -10,7 +10,7 @@ from gymnasium.vector.utils import iterate
 
 from duplex_sdk.config import Config
 from duplex_sdk.envs.traits import TraitReader
-from duplex_sdk.envs.world import RUNNING, TERMINATED, TRUNCATED
+from duplex_sdk.envs.world import ABSENT, RUNNING, TERMINATED, TRUNCATED
 from duplex_sdk.errors import ConfigError, GameError
 from duplex_sdk.nesting import flat_mask, pick
 from duplex_sdk.spaces import MASK, Layout, action_fields, observation_fields
@@ -43,6 +43,11 @@ class Translator:
     def blank_rows(self, *counts: int) -> np.ndarray:
         table = np.zeros((*counts, self.layout.row_size))
         table[..., self.layout.columns["mask"]] = 1
+        return table
+
+    def absent_rows(self, *counts: int) -> np.ndarray:
+        table = self.blank_rows(*counts)
+        table[..., self.layout.columns["status"]] = ABSENT
         return table
 
     def options(self, context: np.ndarray) -> dict[str, Any]:
@@ -79,15 +84,20 @@ class Translator:
         table[:, columns["status"]] = status.reshape(-1, 1)
         self.traits.read_observations(table, self.layout)
 
+    def stepped_rows(self, observations: Any, reward: Any, terminated: Any, truncated: Any, info: dict) -> np.ndarray:
+        """What a batch of steps led to, but for the traits that are functions."""
+        table = self.blank_rows(len(reward))
+        self.write_senses(table, observations, info)
+        self.write_outcomes(table, reward, terminated, truncated)
+        self.traits.read_info(table[:, self.layout.columns["traits"]], info)
+        return table
+
     def step_vector(self, env: VectorEnv, flat_actions: np.ndarray) -> np.ndarray:
         """Step a vector environment that does not reset by itself."""
         actions = self.nest(self.game_actions(flat_actions), slice(None))
         observations, reward, terminated, truncated, info = env.step(actions)
-        table = self.blank_rows(env.num_envs)
+        table = self.stepped_rows(observations, reward, terminated, truncated, info)
         traits = table[:, self.layout.columns["traits"]]
-        self.write_senses(table, observations, info)
-        self.write_outcomes(table, reward, terminated, truncated)
-        self.traits.read_info(traits, info)
         if self.traits.functions:
             each = zip(iterate(env.observation_space, observations), iterate(env.action_space, actions), strict=True)
             for i, (observation, action) in enumerate(each):

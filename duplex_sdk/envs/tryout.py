@@ -1,5 +1,6 @@
 """Making a game once, to learn its kind and its spaces."""
 
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from duplex_sdk.envs.copies import Copies, ParallelCopies, SeparateCopies
 from duplex_sdk.envs.references import blaming_the_game, is_gymnasium_id, make_env
 from duplex_sdk.envs.translator import Translator
 from duplex_sdk.errors import ConfigError
+from duplex_sdk.games.crowds import Crowd, OneMatch
 from duplex_sdk.spaces import MASK
 
 
@@ -22,6 +24,7 @@ class Tryout(NamedTuple):
     parallel: bool = False  # PettingZoo's
     time_limit: int | None = None
     registration: EnvSpec | None = None
+    crowd: Callable[[int], Crowd] | None = None  # makes any number of its matches in one set of arrays
 
 
 def try_out(config: Config, env: Any = None) -> Tryout:
@@ -64,6 +67,6 @@ def _try_parallel(config: Config, env: ParallelEnv) -> Tryout:
                 f"The {kind} space of {odd[0]} is {space_of(odd[0])}, but that of {agents[0]} is "
                 f"{space_of(agents[0])}. One network plays them all, so pad the smaller one to match."
             )
-    return Tryout(
-        Translator(config, env.observation_space(agents[0]), env.action_space(agents[0]), masked), agents, True
-    )
+    translator = Translator(config, env.observation_space(agents[0]), env.action_space(agents[0]), masked)
+    # A wrapper or a subclass may change the game, and so has to be stepped itself.
+    return Tryout(translator, agents, True, crowd=env.make if type(env) is OneMatch else None)

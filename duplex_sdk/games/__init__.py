@@ -2,6 +2,11 @@
 
 import gymnasium as gym
 
+# The PettingZoo games, by the name that `env.id` takes.
+PARALLEL_GAMES = {
+    "duplex/Farmworld-v0": "duplex_sdk.games.farmworld:parallel_env",
+}
+
 gym.register(
     "duplex/Racer-v0",
     entry_point="duplex_sdk.games.racer:solo_racer",
