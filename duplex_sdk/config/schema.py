@@ -202,5 +202,9 @@ class Config(Section):
         return [name for name, trait in self.traits.items() if trait.dial]
 
     @property
+    def latent_size(self) -> int:
+        return 3 if self.algorithm.name == "adap" else 0
+
+    @property
     def situations(self) -> Contexts:
         return Contexts([{"name": name} | kind.model_dump(exclude_none=True) for name, kind in self.contexts.items()])
