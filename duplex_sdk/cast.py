@@ -2,7 +2,7 @@
 
 import logging
 import timeit
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import cached_property, partial
 from os import PathLike
@@ -12,6 +12,8 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
+from duplex_sdk.analysis.adaptation import EVALUATIONS, Adaptation, adapt
+from duplex_sdk.analysis.aims import Aim, changed_game
 from duplex_sdk.analysis.controls import Controls
 from duplex_sdk.analysis.diagnoses import diagnose
 from duplex_sdk.analysis.evaluation import EPISODES, Evaluator
@@ -104,6 +106,39 @@ class Cast:
         self._read_roster()
         return check_expectations(wishes, self.policy, self.config, self._roster.vectors, self._best()[1])
 
+    def adapt(
+        self,
+        name: str | None = None,
+        *,
+        env: Reference | Mapping[str, Any] | None = None,
+        config: str | PathLike[str] | None = None,
+        overrides: Sequence[str] = (),
+        contexts: Mapping[str, Any] | None = None,
+        opponent: Reference | None = None,
+        reward: Reference | None = None,
+        traits: Mapping[str, Any] | None = None,
+        evaluations: int = EVALUATIONS,
+        episodes: int | None = None,
+        seed: int = 0,
+    ) -> Adaptation:
+        """Search for the personality that does best, with no training, and save it as the character `name`.
+
+        The game is the run's or that of the file `config`, changed by `overrides` (as `--set` takes them), `env` (a
+        game, or keys of the env section) and `opponent`. Best means the highest return, unless `reward` gives another
+        as a function of (observation, action, info), or `traits` gives values to come near.
+        """
+        self._read_roster()
+        name = self._roster.free_name("adapted") if name is None else name
+        self._roster.require_free(name)
+        changed = self.config.model_copy(update={"env": changed_game(self.config, config, overrides, env, opponent)})
+        aim = Aim(changed, self.policy.layout, self._outcome.trait_scales, reward, traits or {})
+        trained = [self._roster.names.get(own, own) for own in self._roster.ids]
+        found = adapt(self.policy, aim, name, trained, contexts, evaluations, episodes, seed)
+        self._read_roster()
+        self._roster.save_personality(name, found.personality)
+        self._read_roster()
+        return found
+
     def save_character(
         self, name: str, blend: Mapping[str, float], dials: Mapping[str, float] | None = None, difficulty: float = 1.0
     ) -> None:
@@ -178,7 +213,8 @@ class Cast:
         if text == self._roster_text:
             return
         first_names = descriptive_names(outcome.figures)
-        self._roster = roster = Roster(self._roster_file, self.config, first_names)
+        latents = self.policy.personalities()[:, :-1] if self.config.latent_size else None
+        self._roster = roster = Roster(self._roster_file, self.config, first_names, latents)
         names = roster.names or {"lead": "lead"}  # with only made characters left, the lead's figures are the cast's
         kept = [i for i, own in enumerate(roster.ids) if own in names]
         dials = [

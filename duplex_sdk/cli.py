@@ -112,6 +112,40 @@ def evaluate(
 
 
 @app.command()
+def adapt(
+    run: Run,
+    config: Annotated[Path | None, typer.Argument(help="Another config, whose game is played instead.")] = None,
+    name: Annotated[str | None, typer.Option(help="For the new character; by default adapted.")] = None,
+    overrides: Annotated[list[str] | None, typer.Option("--set", help="Change the game, as in env.kwargs.x=2.")] = None,
+    context: Annotated[list[str] | None, typer.Option(help="Values to play, as in gravity=20.")] = None,
+    opponent: Annotated[str | None, typer.Option(help="A bot to beat, as file.py:function.")] = None,
+    reward: Annotated[str | None, typer.Option(help="Another reward to earn, as file.py:function.")] = None,
+    trait: Annotated[list[str] | None, typer.Option(help="A value to come near, as in speed=3.")] = None,
+    evaluations: Annotated[int, typer.Option(help="About how many to spend on the search.")] = 100,
+    episodes: Annotated[int | None, typer.Option(help="In one evaluation; by default 4 or more.")] = None,
+    seed: Annotated[int, typer.Option(help="Of the search's own choices.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON rather than words.")] = False,
+) -> None:
+    """Search for the personality that suits a changed game or aim, and save it as a character. Nothing is trained."""
+    contexts, traits = _lists("--context", context), _pairs("--trait", trait)
+    with redirect_stdout(sys.stderr):
+        found = duplex_sdk.Cast.load(run).adapt(
+            name,
+            config=config,
+            overrides=overrides or (),
+            contexts=contexts,
+            opponent=opponent,
+            reward=reward,
+            traits=traits,
+            evaluations=evaluations,
+            episodes=episodes,
+            seed=seed,
+        )
+    saved = f"Saved {found.name} in {run / 'characters.yaml'}. Export again to ship it."
+    print(json.dumps(found.model_dump(), indent=2) if as_json else f"{found}\n{saved}")
+
+
+@app.command()
 def export(
     run: Run,
     out: Annotated[Path, typer.Option(help="FILE.onnx; the manifest FILE.json goes beside it.")],

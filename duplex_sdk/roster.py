@@ -1,7 +1,9 @@
 """A run's characters.yaml: the names under which the characters ship, and those that the designer made."""
 
 import io
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from duplex_sdk.config import Config, load_document
 from duplex_sdk.config.schema import Number, Section
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.files import write_atomically
+from duplex_sdk.sphere import blend_latents
 
 HEADER = """\
 # The cast that ships. To rename a character, change the name before its colon. To drop one, delete its line.
@@ -24,9 +27,10 @@ HEADER = """\
 
 
 class Recipe(Section):
-    """A blend names trained characters as training did: lead, character-1 and so on."""
+    """A blend names trained characters as training did: lead, character-1 and so on. ADAP may have a latent instead."""
 
-    blend: dict[str, Number]
+    blend: dict[str, Number] = Field(default={})
+    latent: list[Number] | None = None
     dials: dict[str, Number] = Field(default={})
     difficulty: Number = Field(default=1, ge=0, le=1)
 
@@ -47,8 +51,12 @@ class _File(Section):
 
 
 class Roster:
-    def __init__(self, path: Path, config: Config, first_names: Sequence[str] = ()) -> None:
-        self.path, self.dials = path, config.dials
+    """`latents` are the trained characters' own, in an ADAP cast."""
+
+    def __init__(
+        self, path: Path, config: Config, first_names: Sequence[str] = (), latents: np.ndarray | None = None
+    ) -> None:
+        self.path, self.dials, self.latents = path, config.dials, latents
         self.ids = [character_name(i) for i in range(config.cast.size)]
         first_names = first_names or self.ids
         self.text = first_roster(first_names)
@@ -59,18 +67,41 @@ class Roster:
         # What each trained character that was kept is now called. A second line for it is a character of its own.
         self.names = {recipe.trained: name for name, recipe in reversed(self.recipes.items()) if recipe.trained}
 
-    def save(self, name: str, blend: Mapping[str, float], dials: Mapping[str, float], difficulty: float) -> None:
-        """Add a character to the file, whose comments stay. The blend may name any character that ships."""
+    def require_free(self, name: str) -> None:
+        """Raise unless a new character may have this name."""
         if name in self.recipes:
             raise ConfigError(f"There already is a character {name!r}. Choose another name.")
+        with self._about(name):
+            self._require_name(name, None)
+
+    def free_name(self, stem: str) -> str:
+        numbered = (f"{stem}-{number}" for number in range(2, len(self.recipes) + 2))
+        return next(name for name in (stem, *numbered) if name not in self.recipes)
+
+    def save(self, name: str, blend: Mapping[str, float], dials: Mapping[str, float], difficulty: float) -> None:
+        """Add a character to the file, whose comments stay. The blend may name any character that ships."""
         if not 0 <= difficulty <= 1:
             raise ConfigError(f"The difficulty goes from 0 to 1; got {difficulty}.")
-        weights = np.zeros(len(self.ids))
-        for part, weight in blend.items():
-            own = self.vectors[part] if part in self.vectors else self._vector(name, Recipe(blend={part: 1}))
-            weights += weight * own[: len(self.ids)].astype(float)
+        size = len(self.ids) if self.latents is None else self.latents.shape[1]
+        parts = [self.vectors[p] if p in self.vectors else self._vector(name, Recipe(blend={p: 1})) for p in blend]
+        with self._about(name):
+            weights, styles = np.array(list(blend.values()), float), np.array(parts, float)[..., :size]
+            shares = _shares(weights)
+            style = weights @ styles if self.latents is None else blend_latents(shares, styles)
+        self._add(name, style, dials, difficulty)
+
+    def save_personality(self, name: str, personality: Sequence[float]) -> None:
+        """Add a character that has this vector."""
+        style, turns = np.split(np.array(personality[:-1]), [len(personality) - 1 - len(self.dials)])
+        self._add(name, style, dict(zip(self.dials, turns.round(6).tolist(), strict=True)), 1 - personality[-1])
+
+    def _add(self, name: str, style: np.ndarray, dials: Mapping[str, float], difficulty: float) -> None:
+        """`style` is a weight for each trained character, or a latent."""
+        self.require_free(name)
+        numbers = style.round(6).tolist()
         recipe = Recipe(
-            blend={own: round(weight, 6) for own, weight in zip(self.ids, weights.tolist(), strict=True) if weight},
+            blend={own: n for own, n in zip(self.ids, numbers, strict=True) if n} if self.latents is None else {},
+            latent=None if self.latents is None else numbers,
             dials={dial: turn for dial, turn in dials.items() if turn},
             difficulty=difficulty,
         )
@@ -81,24 +112,52 @@ class Roster:
         write_atomically({self.path: _dump(document)})
 
     def _vector(self, name: str, recipe: Recipe) -> np.ndarray:
-        def refusal(reason: str) -> ConfigError:
-            return ConfigError(f"{self.path}, character {name!r}: {reason}")
-
-        if not name.strip() or not name.isprintable() or name != name.strip():
-            raise refusal("a name needs letters, on one line and without spaces around them.")
-        if unknown := [part for part in recipe.blend if part not in self.ids]:
-            raise refusal(f"there is no trained character {unknown[0]!r}. There are {', '.join(self.ids)}.")
-        if (name in self.ids and recipe.trained != name) or name.isdecimal() or name == "everyone":
-            raise refusal("that name has a meaning of its own. Choose another.")
-        weights = np.array([recipe.blend.get(own, 0) for own in self.ids])
-        if (weights < 0).any() or not weights.any():
-            raise refusal("a blend needs weights of 0 or more, not all 0.")
-        if wrong := [dial for dial, turn in recipe.dials.items() if dial not in self.dials or abs(turn) > 1]:
-            raise refusal(
-                f"cannot set {wrong[0]!r}. The dials go from -1 to 1, and are {', '.join(self.dials) or 'none'}."
-            )
+        with self._about(name):
+            style = self._blend(recipe.blend) if recipe.latent is None else self._latent(recipe)
+            self._require_name(name, recipe.trained)
+            if wrong := [dial for dial, turn in recipe.dials.items() if dial not in self.dials or abs(turn) > 1]:
+                raise ConfigError(
+                    f"Cannot set {wrong[0]!r}. The dials go from -1 to 1, and are {', '.join(self.dials) or 'none'}."
+                )
         turns = [recipe.dials.get(dial, 0) for dial in self.dials]
-        return np.array([*weights / weights.sum(), *turns, 1 - recipe.difficulty], np.float32)
+        return np.array([*style, *turns, 1 - recipe.difficulty], np.float32)
+
+    def _blend(self, blend: Mapping[str, float]) -> np.ndarray:
+        if unknown := [part for part in blend if part not in self.ids]:
+            raise ConfigError(f"There is no trained character {unknown[0]!r}. There are {', '.join(self.ids)}.")
+        shares = _shares(np.array([blend.get(own, 0) for own in self.ids], float))
+        return shares if self.latents is None else blend_latents(shares, self.latents)
+
+    def _latent(self, recipe: Recipe) -> np.ndarray:
+        if self.latents is None:
+            raise ConfigError("Only an ADAP cast has latents. Give a blend.")
+        if recipe.blend:
+            raise ConfigError("Give either a blend or a latent.")
+        latent, size = np.array(recipe.latent), self.latents.shape[1]
+        # Where the game supplies the latents, the trained character's is all zeros, and so may another's be.
+        if len(latent) != size or (self.latents.any() and not latent.any()):
+            raise ConfigError(f"A latent needs {size} numbers, not all 0.")
+        return latent / (math.hypot(*latent) or 1)
+
+    def _require_name(self, name: str, trained: str | None) -> None:
+        if not name.strip() or not name.isprintable() or name != name.strip():
+            raise ConfigError("A name needs letters, on one line and without spaces around them.")
+        if (name in self.ids and trained != name) or name.isdecimal() or name == "everyone":
+            raise ConfigError("That name has a meaning of its own. Choose another.")
+
+    @contextmanager
+    def _about(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except ConfigError as error:
+            reason = str(error)
+            raise ConfigError(f"{self.path}, character {name!r}: {reason[0].lower()}{reason[1:]}") from None
+
+
+def _shares(weights: np.ndarray) -> np.ndarray:
+    if not ((weights >= 0).all() and 0 < weights.sum() < np.inf):
+        raise ConfigError("A blend needs weights of 0 or more, not all 0.")
+    return weights / weights.sum()
 
 
 def first_roster(names: Sequence[str]) -> bytes:

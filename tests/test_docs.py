@@ -24,7 +24,13 @@ PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("doc
 TINY = [*SMALL, "budget.steps=200", "env.max_episode_steps=10"]
 ARENA = "env: {id: duplex/Arena-v0}\ntraits: {attacks: {info: attacks}, cover: {info: cover, dial: true}}\n"
 CONTEXTS = {"contexts.md": "{enemy_damage: {range: [1, 2]}}", "unity.md": "{gravity: {range: [5, 15]}}"}
-RUNS = {"contexts.md": "RUN", "controls.md": "runs/first", "export.md": "RUN", "unity.md": "runs/guard"}
+RUNS = {
+    "adapt.md": "RUN",
+    "contexts.md": "RUN",
+    "controls.md": "runs/first",
+    "export.md": "RUN",
+    "unity.md": "runs/guard",
+}
 
 
 def examples(page):

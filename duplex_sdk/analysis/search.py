@@ -1,0 +1,90 @@
+"""Finding the best point of a space from noisy scores, without gradients. After ADAP's latent search."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+BATCH = 8  # points scored at once, and the number of finalists
+EXPLORING = 0.75  # of the evaluations; the rest tell the finalists apart
+FRESH = 1 / 3  # of those that explore; the rest move one of the best so far
+REACH = (0.05, 0.5)  # of a move: from a nudge to a jump
+HEATS = (8, 4, 2)  # finalists left in each
+
+Scorer = Callable[[np.ndarray, range], np.ndarray]
+"""Each point's mean score over some numbered trials. One trial of one point is an evaluation.
+
+A trial brings every point the same luck, as far as the scorer can arrange it.
+"""
+
+
+class Space(Protocol):
+    def draw(self, count: int, random: np.random.Generator) -> np.ndarray:
+        """Points from all over the space."""
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """Bring points that were moved back into the space."""
+
+
+class Sphere(NamedTuple):
+    size: int
+
+    def draw(self, count: int, random: np.random.Generator) -> np.ndarray:
+        return self.project(random.normal(size=(count, self.size)))
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        return points / np.linalg.norm(points, axis=1, keepdims=True)
+
+
+class Blends(NamedTuple):
+    """A weight for each character, then a setting for each dial."""
+
+    characters: int
+    dials: int
+
+    def draw(self, count: int, random: np.random.Generator) -> np.ndarray:
+        # Mostly two or three characters, since an even mix of many is always much the same.
+        weights = random.dirichlet(np.full(self.characters, 1.5 / self.characters), count)
+        return np.hstack([weights, random.uniform(-1, 1, (count, self.dials))])
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        weights, dials = np.split(points, [self.characters], 1)
+        # The nearest point of the simplex, which leaves out the characters that were only just in.
+        excess = (np.sort(weights)[:, ::-1].cumsum(1) - 1) / np.arange(1, self.characters + 1)
+        return np.hstack([(weights - excess.max(1, keepdims=True)).clip(min=0), dials.clip(-1, 1)])
+
+
+class Found(NamedTuple):
+    best: np.ndarray
+    start_scores: np.ndarray
+    evaluations: int
+
+
+def search(score: Scorer, space: Space, starts: np.ndarray, evaluations: int, random: np.random.Generator) -> Found:
+    """Explore from `starts` on one trial, then let the best few compete on new ones. Ties go to the earlier point."""
+    exploring = max(int(EXPLORING * evaluations), len(starts))
+    opening = max(int(FRESH * exploring), len(starts))
+    points = np.vstack([starts, space.draw(opening + -opening % BATCH - len(starts), random)])
+    scores = score(points, range(1))
+    while len(points) + BATCH <= exploring:
+        # The better a point, the more often it is moved.
+        parents = points[_ranked(scores)[(BATCH * random.random(BATCH) ** 2).astype(int)]]
+        reach = np.exp(random.uniform(*np.log(REACH), (BATCH, 1)))
+        moved = space.project(parents + reach * random.uniform(-1, 1, parents.shape))
+        points, scores = np.vstack([points, moved]), np.append(scores, score(moved, range(1)))
+
+    spent, trials, totals, finalists = len(points), range(1), scores, points
+    each_heat = (evaluations - spent) // len(HEATS)
+    for size in HEATS:
+        kept, trials = (
+            _ranked(totals)[:size],
+            range(trials.stop, trials.stop + max(each_heat // BATCH, 1) * BATCH // size),
+        )
+        finalists = finalists[kept]
+        totals = totals[kept] + len(trials) * score(finalists, trials)
+        spent += size * len(trials)
+    return Found(finalists[totals.argmax()], scores[: len(starts)], spent)
+
+
+def _ranked(scores: np.ndarray) -> np.ndarray:
+    return np.argsort(-scores, kind="stable")
