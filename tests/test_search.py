@@ -39,7 +39,7 @@ def test_a_start_that_nothing_beats_wins(name):
     assert not misses(space, starts, starts[0], sees=False).any()
 
 
-@pytest.mark.parametrize("evaluations", [64, 100, 1000])
+@pytest.mark.parametrize("evaluations", [50, 64, 100, 1000])
 def test_it_keeps_to_its_budget_in_whole_batches_and_inside_the_space(evaluations):
     sizes = []
 
@@ -51,5 +51,5 @@ def test_it_keeps_to_its_budget_in_whole_batches_and_inside_the_space(evaluation
         return points[:, 0] + points[:, 3]
 
     found = search(score, Blends(3, 1), np.eye(3, 4), evaluations, np.random.default_rng(0))
-    assert 0.9 * evaluations <= found.evaluations == sum(sizes) <= evaluations
+    assert evaluations - BATCH < found.evaluations == sum(sizes) <= evaluations
     assert not any(size % BATCH for size in sizes)

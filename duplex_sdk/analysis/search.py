@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 BATCH = 8  # points scored at once, and the number of finalists
-EXPLORING = 0.75  # of the evaluations; the rest tell the finalists apart
+COMPETING = 0.25  # of the evaluations, to tell the finalists apart; the rest explore
 FRESH = 1 / 3  # of those that explore; the rest move one of the best so far
-REACH = (0.05, 0.5)  # of a move: from a nudge to a jump
+NUDGE, JUMP = 0.05, 0.5  # the least and the most reach of a move
 HEATS = (8, 4, 2)  # finalists left in each
 
 Scorer = Callable[[np.ndarray, range], np.ndarray]
@@ -62,28 +62,24 @@ class Found(NamedTuple):
 
 def search(score: Scorer, space: Space, starts: np.ndarray, evaluations: int, random: np.random.Generator) -> Found:
     """Explore from `starts` on one trial, then let the best few compete on new ones. Ties go to the earlier point."""
-    exploring = max(int(EXPLORING * evaluations), len(starts))
+    each_heat = BATCH * max(round(COMPETING * evaluations / len(HEATS) / BATCH), 1)
+    exploring = evaluations - each_heat * len(HEATS)
     opening = max(int(FRESH * exploring), len(starts))
     points = np.vstack([starts, space.draw(opening + -opening % BATCH - len(starts), random)])
     scores = score(points, range(1))
     while len(points) + BATCH <= exploring:
         # The better a point, the more often it is moved.
         parents = points[_ranked(scores)[(BATCH * random.random(BATCH) ** 2).astype(int)]]
-        reach = np.exp(random.uniform(*np.log(REACH), (BATCH, 1)))
+        reach = NUDGE * (JUMP / NUDGE) ** random.random((BATCH, 1))
         moved = space.project(parents + reach * random.uniform(-1, 1, parents.shape))
         points, scores = np.vstack([points, moved]), np.append(scores, score(moved, range(1)))
 
-    spent, trials, totals, finalists = len(points), range(1), scores, points
-    each_heat = (evaluations - spent) // len(HEATS)
+    trials, totals, finalists = range(1), scores, points
     for size in HEATS:
-        kept, trials = (
-            _ranked(totals)[:size],
-            range(trials.stop, trials.stop + max(each_heat // BATCH, 1) * BATCH // size),
-        )
+        kept, trials = _ranked(totals)[:size], range(trials.stop, trials.stop + each_heat // size)
         finalists = finalists[kept]
         totals = totals[kept] + len(trials) * score(finalists, trials)
-        spent += size * len(trials)
-    return Found(finalists[totals.argmax()], scores[: len(starts)], spent)
+    return Found(finalists[totals.argmax()], scores[: len(starts)], len(points) + each_heat * len(HEATS))
 
 
 def _ranked(scores: np.ndarray) -> np.ndarray:
