@@ -87,13 +87,17 @@ class Cast:
         """Play the ONNX model for `episodes` episodes of each character, on seeds from `seed` up.
 
         `contexts` gives the values to play by name, as in {"gravity": [5, 20]}; every combination is played.
+        Without it, they are the contexts of training and the config's `also_evaluate`.
         """
         if episodes < 1 or not 0 <= seed <= TRAINING_SEEDS - episodes:
             raise ConfigError(f"Evaluate 1 or more episodes, on seeds from 0 to {TRAINING_SEEDS - 1:,}.")
         self._read_roster()
+        grids = [contexts] if contexts else [{}, *self.config.also_evaluate]
+        settings = [setting for chosen in grids for setting in self.config.situations.drawn_grid(chosen)]
+        grid = [setting for i, setting in enumerate(settings) if setting not in settings[:i]]
         with closing(open_world(self.config)) as world:
             self.policy.layout.require_same(world.layout)
-            evaluator = Evaluator(world, self.policy, self.config, self._outcome.trait_scales, contexts)
+            evaluator = Evaluator(world, self.policy, self.config, self._outcome.trait_scales, grid)
             evaluator.reins = {character.name: character.reined_in for character in self.figures.characters}
             best, vector = self._best()
             players = self._roster.vectors | ({} if best in self._roster.names else {best: vector})

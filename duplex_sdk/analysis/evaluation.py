@@ -1,7 +1,6 @@
 """Playing a cast's ONNX graph on unseen seeds, and reining in characters that miss the floor."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -37,11 +36,11 @@ class Evaluator:
         policy: Policy,
         config: Config,
         trait_scales: dict[str, float],
-        chosen: Mapping[str, Any] | None = None,
+        grid: list[Setting] | None = None,
     ) -> None:
         self.world, self.policy, self.cast, self.trait_scales = world, policy, config.cast, trait_scales
         self.contexts = config.situations
-        self.grid, self.reported = self.contexts.drawn_grid(chosen), self.contexts.grid(self.contexts.reported)
+        self.grid, self.reported = grid or self.contexts.drawn_grid(), self.contexts.grid(self.contexts.reported)
         self.reins: dict[str, Rein | None] = {}
 
     def seeds(self, first: int, episodes: int) -> range:

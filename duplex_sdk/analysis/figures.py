@@ -28,6 +28,7 @@ class CharacterFigures(BaseModel):
     duplicate_of: str | None
     reined_in: Rein | None
     episode_length: float
+    timed_out: float | None = None  # the share of episodes that lasted to the time limit
     traits: dict[str, float]
     trait_errors: dict[str, float] = {}  # standard errors
     difficulty: float = 1  # under 1 for a character that the designer made weaker, which the floor leaves alone
@@ -108,6 +109,7 @@ def summarise(
             duplicate_of=names[twins[i]] if i in twins else None,
             reined_in=reins.get(names[i]),
             episode_length=float(np.mean([episode.length for episode in episodes])),
+            timed_out=float(np.mean([not episode.terminated for episode in episodes])),
             traits=dict(zip(trait_scales, centres[i], strict=True)),
             trait_errors=dict(zip(trait_scales, standard_errors(traits[i].T), strict=True)),
         )
@@ -143,6 +145,7 @@ def over_contexts(parts: list[Figures]) -> Figures:
         worst = min(each, key=lambda character: character.quality)
         changes = {
             **mean(each, "mean_return", "episode_length"),
+            **(mean(each, "timed_out") if worst.timed_out is not None else {}),
             "return_error": float(np.linalg.norm([c.return_error for c in each]) / len(each)),
             "traits": {name: float(np.mean([c.traits[name] for c in each])) for name in worst.traits},
             "trait_errors": {

@@ -17,6 +17,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from duplex_sdk.contexts import Contexts
+from duplex_sdk.errors import ConfigError
 
 DEFAULT_MINUTES = 10
 UNITY, EDITOR = "unity:", "editor"
@@ -160,6 +161,7 @@ class AlgorithmConfig(Section):
     soft_bound: bool = True
     successor_entropy: bool = True
     successor_mean: bool = True
+    per_context: bool = True
 
 
 class Budget(Section):
@@ -182,6 +184,7 @@ class Config(Section):
     observation: ObservationConfig = ObservationConfig()
     traits: dict[str, Trait] = {}
     contexts: dict[str, Context] = {}
+    also_evaluate: list[dict[str, Any]] = []
     cast: CastConfig = CastConfig()
     algorithm: AlgorithmConfig = AlgorithmConfig()
     budget: Budget = Budget()
@@ -196,6 +199,15 @@ class Config(Section):
         if isinstance(section, dict) and len(set(map(str, section))) < len(section):
             raise ValueError("two names differ only in their quotes. Rename one")
         return section
+
+    @model_validator(mode="after")
+    def _known_contexts(self) -> Self:
+        try:
+            for chosen in self.also_evaluate:
+                self.situations.drawn_grid(chosen)
+        except ConfigError as error:
+            raise ValueError(f"also_evaluate: {error}") from None
+        return self
 
     @property
     def dials(self) -> list[str]:

@@ -17,3 +17,10 @@ gym.register(
     entry_point="duplex_sdk.games.arena:solo_arena",
     vector_entry_point="duplex_sdk.games.arena:Arena",
 )
+for body in ("walker", "ant"):
+    gym.register(
+        f"duplex/{body.title()}Multitask-v0",
+        entry_point="duplex_sdk.games.locomotion:solo_locomotion",
+        vector_entry_point="duplex_sdk.games.locomotion:Locomotion",
+        kwargs={"body": body},
+    )

@@ -24,7 +24,7 @@ from duplex_sdk.training.folder import Outcome, RunFolder
 from duplex_sdk.training.loop import run_loop
 from duplex_sdk.training.monitor import Monitor
 
-FREE_ON_RESUME = ("budget", "device", "compile", "precision")
+FREE_ON_RESUME = ("also_evaluate", "budget", "device", "compile", "precision")
 
 
 def train_run(

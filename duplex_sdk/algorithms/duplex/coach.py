@@ -34,7 +34,7 @@ class Coach:
         shape = (len(layout.contexts), config.cast.size)
         self.diversity = config.algorithm.diversity
         self.dials = np.eye(len(layout.traits))[[layout.traits.index(name) for name in config.dials]]
-        self.cast, self.random = Ledger(layout, config.cast.size), Ledger(layout, 1)
+        self.cast, self.random = Ledger(config, layout, config.cast.size), Ledger(config, layout, 1)
         self.balance = (SoftBound if config.algorithm.name == "duplex" else Lagrangian)(config, shape)
         self.headings = np.tile(first_headings(config.cast.size, len(layout.traits), config.seed), (shape[0], 1, 1))
         self.centres = np.zeros_like(self.headings)  # each character's usual traits, less the mean of all steps
