@@ -35,10 +35,10 @@ OURS = {
 }
 
 
-def ready_learner(overrides: list[str]) -> learning.Learner:
+def ready_learner(overrides: list[str]) -> learning.DuplexLearner:
     config = load_config(Path(__file__).parents[1] / "samples/walker.yaml", ["env.workers=0", *overrides])
     with closing(open_world(config)) as world:
-        learner = learning.Learner(config, Policy(world.layout, config), world.seats, choose_engine(config))
+        learner = learning.DuplexLearner(config, Policy(world.layout, config), world.seats, choose_engine(config))
         learner.meet_random_policy(play_at_random(world, learner.policy, range(world.matches)), world.time_limit)
         rows = world.start(range(world.matches), restart=True)
         while not learner.updates:

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from duplex_sdk.algorithms.duplex.learner import Learner
 from duplex_sdk.algorithms.engine import Engine, choose_engine
 from duplex_sdk.analysis.figures import mean_and_error
 from duplex_sdk.analysis.rollouts import BASELINE_SEED, play_at_random
@@ -26,7 +25,7 @@ from duplex_sdk.policy import Policy
 from duplex_sdk.report.terminal import new_console, print_figures
 from duplex_sdk.spaces import Layout
 from duplex_sdk.training.folder import RunFolder
-from duplex_sdk.training.run import train_run
+from duplex_sdk.training.run import new_learner, train_run
 
 Source = str | PathLike[str] | Mapping[str, Any] | Callable[..., Any]
 """A YAML file, the same as a dict, or a function that makes the environment."""
@@ -104,7 +103,7 @@ def check(config: Source, *, overrides: Sequence[str] = (), **settings: Any) -> 
         again = play_at_random(world, policy, seeds, usual)
         speed = sum(episode.length for episode in again) / (time.perf_counter() - began)
         elsewhere = play_at_random(world, policy, seeds, others[-1]) if others else []
-        Learner(resolved, policy, world.seats, engine)  # refuses a replay that cannot fit in memory
+        new_learner(resolved, policy, world.seats, engine)  # refuses a replay that cannot fit in memory
 
     warnings = []
     in_python = resolved.env.player is None  # a Unity scene cannot be held to a seed

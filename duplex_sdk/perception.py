@@ -21,6 +21,7 @@ class Encoder(nn.Module):
 
     mean: Tensor
     scale: Tensor
+    heeded: Tensor | None
 
     def __init__(self, layout: Layout, history: int) -> None:
         super().__init__()
@@ -42,6 +43,13 @@ class Encoder(nn.Module):
         self.choice_columns = nn.Buffer(torch.tensor([c for c, _ in choices], dtype=torch.long), persistent=False)
         self.choice_values = nn.Buffer(torch.tensor([value for _, value in choices]), persistent=False)
         self.mean, self.scale = nn.Buffer(torch.zeros(len(numbers))), nn.Buffer(torch.ones(len(numbers)))
+        self.register_buffer("heeded", None)
+
+    def ignore(self, columns: slice) -> None:
+        """Leave some amounts out of the state, by reading them as zeros."""
+        heeded = torch.ones_like(self.mean)
+        heeded[columns] = 0
+        self.register_buffer("heeded", heeded, persistent=False)
 
     def forward(self, senses: Tensor) -> Tensor:
         """`senses` holds each row's frames side by side, oldest first."""
@@ -53,6 +61,8 @@ class Encoder(nn.Module):
         columns, images = self.layout.frame_columns, self.layout.fields("image")
         numbers = frames[:, : columns["context"].stop] if images else frames
         standard = ((numbers - self.mean) / self.scale).clamp(-OBSERVATION_CLIP, OBSERVATION_CLIP)
+        if self.heeded is not None:
+            standard = standard * self.heeded
         if self.only_amounts:
             return standard
         parts = [standard.index_select(1, self.amounts)] if len(self.amounts) else []

@@ -4,66 +4,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from duplex_sdk.config import Config
-from duplex_sdk.perception import Encoder, Perception
+from duplex_sdk.actors import Actor, GatedActor, LatentActor
+from duplex_sdk.config import AdapConfig, Config
+from duplex_sdk.errors import ConfigError
+from duplex_sdk.perception import Encoder
 from duplex_sdk.spaces import Layout
 
-LOG_STD_RANGE = (-5.0, 1.0)
-FORBIDDEN = -1e9  # finite, so that a mask of all zeros gives no NaN
 DIAL_SETTINGS = (-1.0, -0.5, 0.0, 0.5, 1.0)
 HANDICAP_KNOTS = 11
+KINSHIP = 8.0  # how sharply a latent takes its difficulty's calibration from the nearest character
 HESITATION = 12.0  # added at a full lapse to the logit of each branch's first choice, which is usually to do nothing
-
-
-class Actor(nn.Module):
-    """Maps a state and a style (the personality less its handicap) to a distribution over actions."""
-
-    def __init__(self, encoder: Encoder, style_size: int, width: int) -> None:
-        super().__init__()
-        self.sticks, self.branches = encoder.layout.sticks, encoder.layout.branches
-        self.perception = Perception(encoder)
-        self.first = nn.Linear(self.perception.size + style_size, width)
-        self.second = nn.Linear(width, width)
-        # Multiplying lets a style switch whole features off, which adding alone learns slowly.
-        self.gate = nn.Linear(style_size, width, bias=False)
-        self.head = nn.Linear(width, 2 * self.sticks + sum(self.branches))
-        nn.init.zeros_(self.gate.weight)
-
-    def forward(self, state: Tensor, style: Tensor) -> Tensor:
-        hidden = self.first(torch.cat([self.perception(state), style], 1)).relu()
-        hidden = self.second(hidden).relu() * (1 + self.gate(style))
-        return self.head(hidden).float()
-
-    def gaussian(self, output: Tensor) -> tuple[Tensor, Tensor]:
-        """The sticks' mean and log standard deviation, before squashing."""
-        low, high = LOG_STD_RANGE
-        return output[:, : self.sticks], low + (high - low) * (output[:, self.sticks : 2 * self.sticks] + 1).sigmoid()
-
-    def logits(self, output: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
-        """One tensor for each branch of buttons."""
-        if not self.branches:
-            return ()
-        return torch.where(mask > 0.5, output[:, 2 * self.sticks :], FORBIDDEN).split(self.branches, 1)
-
-    def choose(self, output: Tensor, mask: Tensor, randomness: Tensor | None = None) -> Tensor:
-        """Sticks in [-1, 1], then each branch's index. Rows whose `randomness` is 1 are sampled."""
-        parts = []
-        if self.sticks:
-            mean, log_std = self.gaussian(output)
-            if randomness is not None:
-                mean = mean + randomness * log_std.exp() * torch.randn_like(mean)
-            parts.append(mean.tanh())
-        for logits in self.logits(output, mask):
-            if randomness is not None:  # the Gumbel-max trick
-                logits = logits - randomness * (-torch.rand_like(logits).clamp(1e-9, 1 - 1e-6).log()).log()
-            parts.append(logits.argmax(1, keepdim=True).float())
-        return torch.cat(parts, 1)
-
-    def choose_at_random(self, mask: Tensor) -> Tensor:
-        """Uniform over the sticks' range and over the allowed choices."""
-        chosen = self.choose(mask.new_zeros(len(mask), self.head.out_features), mask, randomness=mask.new_ones(1))
-        chosen[:, : self.sticks].uniform_(-1, 1)
-        return chosen
 
 
 class Decoder(nn.Module):
@@ -87,16 +37,30 @@ class Decoder(nn.Module):
 
 
 class Policy(nn.Module):
-    """A whole cast. A personality is one weight per character, one value per dial, then a handicap."""
+    """A whole cast. A personality is a style, then a handicap.
+
+    DUPLEX's style is one weight per character and one value per dial. ADAP's is a latent: a point on the unit sphere.
+    """
 
     def __init__(self, layout: Layout, config: Config) -> None:
         super().__init__()
         self.layout, self.characters = layout, config.cast.size
-        self.style_size = self.characters + len(config.dials)
+        self.latent_size, settings = config.latent_size, config.algorithm
+        self.style_size = self.latent_size or self.characters + len(config.dials)
         self.encoder = Encoder(layout, config.observation.history)
         # The frames before the latest, and a number that is 1 once they are filled in.
         self.history_size = (self.encoder.history - 1) * layout.frame_size + (self.encoder.history > 1)
-        self.actor = Actor(self.encoder, self.style_size, config.algorithm.width)
+        self.actor: Actor
+        self.supplied: slice | None = None  # where in a frame the game gives each agent's latent
+        if isinstance(settings, AdapConfig):
+            multiplicative = settings.model == "multiplicative"
+            self.actor = LatentActor(self.encoder, self.latent_size, settings.width, multiplicative)
+            self.latents = nn.Buffer(torch.zeros(self.characters, self.latent_size))  # chosen when training ends
+            if settings.latent:
+                self.supplied = _latent_columns(layout, settings.latent, self.latent_size)
+                self.encoder.ignore(self.supplied)  # or the network could do without the latent
+        else:
+            self.actor = GatedActor(self.encoder, self.style_size, settings.width)
         self.decoder = Decoder(layout)
         # Row i is the style that character i plays: its own, unless it had to be reined in towards another.
         self.styles = nn.Buffer(torch.eye(self.style_size))
@@ -111,6 +75,8 @@ class Policy(nn.Module):
 
     def personalities(self) -> np.ndarray:
         """Each character's personality, with the dials and the handicap at 0."""
+        if self.latent_size:
+            return np.pad(self.latents.cpu().numpy(), [(0, 0), (0, 1)])
         return np.eye(self.characters, self.style_size + 1, dtype=np.float32)
 
     def forward(self, frame: Tensor, personality: Tensor, mask: Tensor, history: Tensor) -> tuple[Tensor, ...]:
@@ -121,9 +87,9 @@ class Policy(nn.Module):
             past = torch.where(filled > 0.5, history[:, :-1], torch.cat([frame] * (self.encoder.history - 1), 1))
             senses = torch.cat([past, frame], 1)
             history = torch.cat([senses[:, self.layout.frame_size :], 0 * filled + 1], 1)
-        style, lapse = self._calibrated(personality)
+        style, lapse = self._on_sphere(personality, frame) if self.latent_size else self._calibrated(personality)
         # A lapse first dulls perception, which leaves a style its posture and habits, and at last stills the hands.
-        output = self.actor(self.encoder(senses) * (1 - lapse), style @ self.styles)
+        output = self.actor(self.encoder(senses) * (1 - lapse), style)
         output = output * (1 - lapse * lapse) + self.idling * lapse * lapse
         deterministic = self.actor.choose(output, mask)
         sampled = self.actor.choose(output, mask, randomness=output.new_ones(1))
@@ -137,7 +103,31 @@ class Policy(nn.Module):
         for dial in range(self.style_size - self.characters):
             turn = personality[:, self.characters + dial : self.characters + dial + 1]
             parts.append(_interpolate((turn + 1) / 2, weights @ self.turns[:, dial], len(DIAL_SETTINGS)))
-        return torch.cat(parts, 1), lapse
+        return torch.cat(parts, 1) @ self.styles, lapse
+
+    def _on_sphere(self, personality: Tensor, frame: Tensor) -> tuple[Tensor, Tensor]:
+        latent, handicap = personality[:, : self.latent_size], personality[:, self.latent_size :]
+        if self.supplied:
+            latent = torch.where(latent.abs().sum(1, keepdim=True) > 0, latent, frame[:, self.supplied])
+        latent = unit(latent)
+        kin = (KINSHIP * latent @ self.latents.T).softmax(1)
+        return latent, _interpolate(handicap, kin @ self.lapses, HANDICAP_KNOTS)
+
+
+def unit(vectors: Tensor) -> Tensor:
+    """Onto the unit sphere, along the last axis. Zeros stay zeros."""
+    return vectors / ((vectors * vectors).sum(-1, keepdim=True) + 1e-12).sqrt()
+
+
+def _latent_columns(layout: Layout, key: str, size: int) -> slice:
+    fitting = {f.name: f for f in layout.fields("numbers") if f.size == size and f.path and not f.whole}
+    if f"observation.{key}" not in fitting:
+        keys = ", ".join(name.removeprefix("observation.") for name in fitting) or "none"
+        raise ConfigError(
+            f"algorithm.latent should name a key of a Dict observation that is a Box of {size} numbers; got {key!r}. "
+            f"This game has {keys}."
+        )
+    return layout.frame_columns[fitting[f"observation.{key}"]]
 
 
 def _interpolate(share: Tensor, knots: Tensor, count: int) -> Tensor:

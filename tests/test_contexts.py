@@ -9,7 +9,7 @@ from games import Game, box
 import duplex_sdk
 from duplex_sdk import ConfigError
 from duplex_sdk.algorithms.anchors import nearness
-from duplex_sdk.algorithms.duplex.learner import Learner
+from duplex_sdk.algorithms.duplex.learner import DuplexLearner
 from duplex_sdk.algorithms.engine import choose_engine
 from duplex_sdk.analysis.rollouts import play_at_random
 from duplex_sdk.envs.world import FIRST, TERMINATED, Rows
@@ -71,7 +71,7 @@ def test_each_context_gets_its_own_cast_and_its_own_floor():
     )
     torch.manual_seed(0)
     policy = Policy(world.layout, config)
-    learner = Learner(config, policy, world.seats, choose_engine(config))
+    learner = DuplexLearner(config, policy, world.seats, choose_engine(config))
     learner.meet_random_policy(play_at_random(world, policy, range(64)), world.time_limit)
     rows = world.start(range(world.seats), restart=True)
     while learner.steps < steps:

@@ -109,10 +109,10 @@ def test_the_level_is_the_value_of_steady_play():
 
 
 def test_the_critic_looks_a_fifth_of_an_episode_ahead_unless_the_discount_was_chosen():
-    assert schedules.discounts(None, 200, 1, False).tolist() == [0.975, 0.975]
-    assert schedules.discounts(None, 1000, 1, False).tolist() == [0.99, 0.98]
-    assert schedules.discounts(None, 10, 1, False).tolist() == [0.95, 0.95]
-    assert schedules.discounts(0.999, 1000, 1, False).tolist() == [0.999, 0.98]
+    survey = Survey(Layout(observations=(), actions=(), traits=("height",)))
+    for steps, chosen, wanted in [(200, None, 0.975), (1000, None, 0.99), (10, None, 0.95), (1000, 0.999, 0.999)]:
+        survey.horizon[...] = steps
+        assert schedules.discounts(survey.discount(chosen), 1).tolist() == [wanted, min(wanted, 0.98)]
 
 
 def test_squashed_gaussian_agrees_with_torch_and_survives_saturation():
@@ -174,4 +174,4 @@ def test_a_game_that_pays_at_its_end_is_looked_at_further_ahead(last_reward, dis
         Episode(0, 0, last_reward - n, n, np.zeros(0), np.zeros(0), True, last_reward=last_reward) for n in (80, 90)
     ]
     survey.add_random_play(crashes, 1000)
-    assert schedules.discounts(None, int(survey.horizon), 1, bool(survey.finale)).tolist() == [discount, 0.98]
+    assert survey.discount(None) == discount

@@ -6,7 +6,7 @@ from games import Game, Odd, box
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from duplex_sdk.algorithms.duplex.learner import Learner
+from duplex_sdk.algorithms.duplex.learner import DuplexLearner
 from duplex_sdk.algorithms.engine import choose_engine
 from duplex_sdk.algorithms.replay import Replay, fitting_capacity
 from duplex_sdk.envs.opening import open_world
@@ -20,7 +20,7 @@ CPU = torch.device("cpu")
 
 def play(config, rounds):
     world = open_world(config)
-    learner = Learner(config, Policy(world.layout, config), world.seats, choose_engine(config))
+    learner = DuplexLearner(config, Policy(world.layout, config), world.seats, choose_engine(config))
     rows = world.start(range(world.matches), restart=True)
     for _ in range(rounds):
         world.send(learner.act(rows))

@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 import duplex_sdk
 from duplex_sdk import ConfigError
-from duplex_sdk.algorithms.duplex.learner import Learner
+from duplex_sdk.algorithms.duplex.learner import DuplexLearner
 from duplex_sdk.algorithms.engine import choose_engine
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.nesting import flat_mask
@@ -182,7 +182,7 @@ def test_replay_keeps_each_image_once_as_bytes_and_through_a_resume(run):
     game = partial(Quiz, *image_case((2, 16, 16), np.float32, 1))
     config = small_config(game, "observation.history=2", "env.copies=1")
     world = open_world(config)
-    learner = Learner(config, Policy(world.layout, config), world.seats, choose_engine(config))
+    learner = DuplexLearner(config, Policy(world.layout, config), world.seats, choose_engine(config))
     world.send(learner.act(first := world.start([0], restart=True)))
     learner.act(second := world.receive())
     assert (learner.replay.pixels.dtype, learner.replay.pixels.shape[1]) == (torch.uint8, 512)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
-from duplex_sdk.algorithms.compiled import has_compiler
+from duplex_sdk.algorithms.compiled import GraphedStep, NativeStep, Step, has_compiler
 from duplex_sdk.config import Config
 from duplex_sdk.errors import ConfigError
 
@@ -18,6 +18,15 @@ class Engine:
     device: torch.device
     bfloat16: bool
     native: bool
+
+    def precision(self) -> torch.autocast:
+        return torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
+
+    def speed_up(self, step: Step, settings: str) -> Step:
+        """`settings` must spell out everything that the step reads besides its arguments."""
+        if self.device.type == "cuda":
+            return GraphedStep(step)
+        return NativeStep(step, f"{settings}{self}") if self.native else step
 
 
 def choose_engine(config: Config) -> Engine:

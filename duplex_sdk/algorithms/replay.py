@@ -86,6 +86,12 @@ class Replay:
         chunk = {name: _rows(store, positions).cpu().numpy() for name, store in self._stores().items()}
         return chunk | {"previous": self.previous[positions]}
 
+    def steps_since(self, serial: int) -> tuple[np.ndarray, np.ndarray]:
+        """The positions at which each step began and ended, for those that ended on row `serial` or later."""
+        ends = np.arange(max(serial, self.oldest), int(self.count)) % self.capacity
+        ends = ends[self.previous[ends] >= self.oldest]
+        return self.previous[ends] % self.capacity, ends
+
     def senses(self, positions: np.ndarray) -> Tensor:
         """What the policy is shown at these rows: frames side by side, with an episode's first for any before it."""
         trail = [positions]

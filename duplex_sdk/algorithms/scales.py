@@ -91,7 +91,8 @@ class Level:
         self.recent = np.zeros(2)  # reward and terminations per step
 
     def add(self, rewards: np.ndarray, terminated: np.ndarray) -> None:
-        self.recent += (np.array([rewards.sum(), terminated.sum()]) - len(rewards) * self.recent) / LEVEL_STEPS
+        news = np.array([rewards.sum(), terminated.sum()]) - len(rewards) * self.recent
+        self.recent += news / max(LEVEL_STEPS, len(rewards))
 
     def value(self, discount: float) -> float:
         return self.recent[0] / (1 - discount + self.recent[1])

@@ -12,6 +12,8 @@ from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.envs.world import FIRST, TERMINATED
 from duplex_sdk.spaces import Layout
 
+DISCOUNTS = (0.95, 0.99)  # within these, the critic looks a fifth of an episode ahead
+FINALE_DISCOUNT = 0.996  # the most, in a game that pays mainly at its end
 USUAL_EPISODE = 500  # steps, for a game that shows no time limit
 FINALE = 20  # an ending that is worth this many steps is what the game is about
 
@@ -43,6 +45,11 @@ class Survey:
         gains = rows[status != FIRST, columns["reward"].start : columns["traits"].stop]
         self.gains.add(gains)
         self.level.add(gains[:, 0], status == TERMINATED)
+
+    def discount(self, chosen: float | None) -> float:
+        least, most = DISCOUNTS
+        fitting = np.clip(1 - 5 / int(self.horizon), least, FINALE_DISCOUNT if self.finale else most)
+        return float(fitting) if chosen is None else chosen
 
     def trait_scales(self) -> dict[str, float]:
         """A large difference in each trait, in its own units."""

@@ -47,7 +47,7 @@ class Calibrator:
     @property
     def cost(self) -> int:
         """About how many episodes `calibrate` plays."""
-        pairs = math.comb(len(self.pure), 2)
+        pairs = 0 if self.policy.latent_size else math.comb(len(self.pure), 2)
         settings = len(self.pure) * 10 * (1 + len(self.dials)) + pairs * (pairs <= MOST_PAIRS)
         return settings * len(self.evaluator.grid) * len(self.evaluator.seeds(0, self.episodes))
 
@@ -57,7 +57,8 @@ class Calibrator:
         curves = self._refined(curves, self.episodes // 3)
         for index in range(len(self.dials)):
             self._calibrate_dial(index)
-        self._steady_blends()
+        if not self.policy.latent_size:
+            self._steady_blends()
         self._begin_round()
         wanted = np.linspace(1, 0, self.policy.lapses.shape[1])[1:]
         for row, curve in zip(self.policy.lapses, self._refined(curves, self.episodes), strict=True):

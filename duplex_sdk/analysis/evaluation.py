@@ -1,6 +1,6 @@
 """Playing a cast's ONNX graph on unseen seeds, and reining in characters that miss the floor."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import onnxruntime
@@ -8,10 +8,10 @@ import torch
 
 from duplex_sdk.algorithms.anchors import nearness
 from duplex_sdk.analysis.figures import Figures, Rein, character_name, over_contexts, standard_errors, summarise
-from duplex_sdk.analysis.rollouts import CONFIRMATION_SEED, EVALUATION_SEED, play, play_at_random
+from duplex_sdk.analysis.rollouts import CONFIRMATION_SEED, EVALUATION_SEED, Player, play, play_agents, play_at_random
 from duplex_sdk.config import Config
 from duplex_sdk.contexts import Setting
-from duplex_sdk.envs.episodes import Episode
+from duplex_sdk.envs.episodes import Episode, team_episode
 from duplex_sdk.envs.world import FIRST, Rows, World
 from duplex_sdk.export.graph import Inputs
 from duplex_sdk.export.verify import verified_graph
@@ -60,7 +60,12 @@ class Evaluator:
     def measure(self, episodes: int, seed: int, cast: Mapping[str, np.ndarray] | None = None) -> Figures:
         """`cast` gives personalities by name, in place of the trained characters."""
         records = self.play_everyone(self.seeds(seed, episodes), list(cast.values()) if cast else None)
-        return self._summarise(*records, seed, {name: round(1 - float(z[-1]), 6) for name, z in (cast or {}).items()})
+        difficulties = {name: round(1 - float(z[-1]), 6) for name, z in (cast or {}).items()}
+        figures = self._summarise(*records, seed, difficulties)
+        if self.policy.latent_size:
+            crowd = map(team_episode, self.play_crowd(self.seeds(seed, episodes)))
+            figures.crowd_return = float(np.mean([match.score for match in crowd]))
+        return figures
 
     def confirm(self) -> Figures:
         """Blend each character that is not safely above the floor with a stronger one, as little as will do.
@@ -79,7 +84,7 @@ class Evaluator:
         own = np.array([worst_quality(record) for record in cast])
         partners = np.argsort(-own)[:PARTNERS]
         for share in OWN_SHARES:
-            short = np.flatnonzero(self._falls_short(scores(cast), baseline))
+            short = np.flatnonzero(self.falls_short(scores(cast), baseline))
             pairs = [(i, j) for i in short for j in partners if own[j] > own[i]]
             if not pairs:
                 break
@@ -103,19 +108,37 @@ class Evaluator:
         return cast, [play_at_random(self.world, self.policy, seeds, context) for context in self.grid]
 
     def play(self, personalities: np.ndarray, seeds: Sequence[int]) -> list[Record]:
-        histories = np.zeros((self.world.seats, self.policy.history_size), np.float32)
-
-        def player(rows: Rows, match: np.ndarray) -> np.ndarray:
-            histories[rows.seat[rows.status == FIRST]] = 0
-            inputs = Inputs(rows.frames, personalities[match // len(seeds)], rows["mask"], histories[rows.seat])
-            actions, histories[rows.seat] = self.graph.act(inputs, self.cast.plays)
-            return actions
-
+        player = self._player(lambda _, match: personalities[match // len(seeds)])
         played = [play(self.world, player, list(seeds) * len(personalities), context) for context in self.grid]
         firsts = range(0, len(played[0]), len(seeds))
         return [[episodes[first : first + len(seeds)] for episodes in played] for first in firsts]
 
-    def _falls_short(self, cast: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+    def play_crowd(self, seeds: Sequence[int]) -> list[list[Episode]]:
+        """ADAP's population as it trained: each agent with a latent of its own. The agents' episodes, by match."""
+        random, worn = np.random.default_rng(seeds[0]), np.zeros((self.world.seats, self.policy.style_size + 1))
+
+        def dress(rows: Rows, _: np.ndarray) -> np.ndarray:
+            born = rows.seat[rows.status == FIRST]
+            if not self.policy.supplied:
+                worn[born, :-1] = random.standard_normal((len(born), self.policy.latent_size))
+            return worn[rows.seat]
+
+        player, seen = self._player(dress), [c for c in self.grid if not self.contexts.unseen(c)] or self.grid
+        return [match for context in seen for match in play_agents(self.world, player, seeds, context)]
+
+    def _player(self, personalities: Callable[[Rows, np.ndarray], np.ndarray]) -> Player:
+        histories = np.zeros((self.world.seats, self.policy.history_size), np.float32)
+
+        def player(rows: Rows, match: np.ndarray) -> np.ndarray:
+            histories[rows.seat[rows.status == FIRST]] = 0
+            inputs = Inputs(rows.frames, personalities(rows, match), rows["mask"], histories[rows.seat])
+            actions, histories[rows.seat] = self.graph.act(inputs, self.cast.plays)
+            return actions
+
+        return player
+
+    def falls_short(self, cast: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+        """Which players are not safely above the floor, from their scores and random play's mean in each context."""
         returns = cast.mean(2)
         span = (returns.max(0) - baseline).clip(min=1e-12)
         # Characters play the same seeds, so only the luck that they do not share with the best one matters.

@@ -45,6 +45,7 @@ class Figures(BaseModel):
     spread: float
     closest_pair: float
     scatter: float
+    crowd_return: float | None = None  # ADAP's, where each agent has a latent of its own
     learned: bool = True  # the best character clearly beats random play
     constant_traits: list[str] = []
     problems: list[str] = []
@@ -169,7 +170,7 @@ def renamed(figures: Figures, names: Mapping[str, str]) -> Figures:
     """Only the characters in `names`, as they are called there."""
     if figures.by_context:
         whole = over_contexts([renamed(part, names) for part in figures.by_context])
-        return whole.model_copy(update={"unmeasured": figures.unmeasured})
+        return whole.model_copy(update={"unmeasured": figures.unmeasured, "crowd_return": figures.crowd_return})
     characters = []
     for character in (character for character in figures.characters if character.name in names):
         rein = character.reined_in

@@ -19,8 +19,15 @@ Player = Callable[[Rows, np.ndarray], np.ndarray]
 
 
 def play(world: World, player: Player, seeds: Sequence[int], context: Setting | None = None) -> list[Episode]:
-    """One whole match for each seed, in order."""
-    episodes: list[Episode] = []
+    """One whole match for each seed, in order, as its average agent had it."""
+    return list(map(team_episode, play_agents(world, player, seeds, context)))
+
+
+def play_agents(
+    world: World, player: Player, seeds: Sequence[int], context: Setting | None = None
+) -> list[list[Episode]]:
+    """Each agent's episode, match by match."""
+    matches: list[list[Episode]] = []
     for first in range(0, len(seeds), world.matches):
         batch, tally = seeds[first : first + world.matches], Tally(world.layout, world.seats)
         rows, teams = world.start(batch, False, context), [list[Episode]() for _ in batch]
@@ -35,8 +42,8 @@ def play(world: World, player: Player, seeds: Sequence[int], context: Setting | 
                     teams[episode.match].append(episode)
         if not all(teams):
             raise GameError("A match ended before any agent of one team had played. Give both teams agents at reset.")
-        episodes += map(team_episode, teams)
-    return episodes
+        matches += teams
+    return matches
 
 
 def play_at_random(world: World, policy: Policy, seeds: Sequence[int], context: Setting | None = None) -> list[Episode]:

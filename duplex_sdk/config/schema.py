@@ -11,6 +11,8 @@ from pydantic import (
     Field,
     PlainSerializer,
     PlainValidator,
+    SerializeAsAny,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -20,6 +22,7 @@ from duplex_sdk.contexts import Contexts
 from duplex_sdk.errors import ConfigError
 
 DEFAULT_MINUTES = 10
+LATENT_SIZE = 3
 UNITY, EDITOR = "unity:", "editor"
 
 
@@ -147,12 +150,26 @@ class CastConfig(Section):
 
 
 class AlgorithmConfig(Section):
-    name: Literal["duplex", "domino"] = "duplex"
+    """What every algorithm has."""
+
+    name: Literal["duplex", "domino", "adap"] = "duplex"
     diversity: Number = Field(default=1.0, ge=0)
     discount: Number | None = Field(default=None, ge=0, lt=1)
     width: Whole = Field(default=128, ge=8, le=2048)
     batch_size: Whole = Field(default=256, ge=8, le=8192)
     learning_rate: Number = Field(default=1e-3, gt=0, le=1)
+
+
+class AdapConfig(AlgorithmConfig):
+    model: Literal["multiplicative", "concatenation"] = "multiplicative"
+    latent: str | None = None
+    rollout_steps: Whole = Field(default=4096, ge=8, le=2**20)
+    passes: Whole = Field(default=4, ge=1, le=100)
+    entropy: Number = Field(default=0.01, ge=0)
+    trace_decay: Number = Field(default=0.95, ge=0, le=1)
+
+
+class DuplexConfig(AlgorithmConfig):
     steps_per_update: Number = Field(default=8, ge=0.05)
     return_steps: Whole = Field(default=3, ge=1, le=20)
     warmup_steps: Whole = Field(default=4000, ge=1)
@@ -186,7 +203,7 @@ class Config(Section):
     contexts: dict[str, Context] = {}
     also_evaluate: list[dict[str, Any]] = []
     cast: CastConfig = CastConfig()
-    algorithm: AlgorithmConfig = AlgorithmConfig()
+    algorithm: SerializeAsAny[AlgorithmConfig] = DuplexConfig()
     budget: Budget = Budget()
     seed: Whole = Field(default=0, ge=0, lt=2**32)
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -200,14 +217,41 @@ class Config(Section):
             raise ValueError("two names differ only in their quotes. Rename one")
         return section
 
-    @model_validator(mode="after")
-    def _known_contexts(self) -> Self:
-        try:
-            for chosen in self.also_evaluate:
-                self.situations.drawn_grid(chosen)
-        except ConfigError as error:
-            raise ValueError(f"also_evaluate: {error}") from None
-        return self
+    @field_validator("also_evaluate")
+    @classmethod
+    def _known_contexts(cls, grids: list[dict[str, Any]], info: ValidationInfo) -> list[dict[str, Any]]:
+        for chosen in grids if "contexts" in info.data else ():
+            try:
+                _situations(info.data["contexts"]).drawn_grid(chosen)
+            except ConfigError as error:
+                raise ValueError(str(error)) from None
+        return grids
+
+    @field_validator("algorithm", mode="before")
+    @classmethod
+    def _own_settings(cls, section: Any, info: ValidationInfo) -> AlgorithmConfig:
+        if not (isinstance(section, dict) and section.get("name") == "adap"):
+            return DuplexConfig.model_validate(section)
+        if any(trait.dial for trait in info.data.get("traits", {}).values()):
+            raise ValueError("adap has no dials. Remove `dial: true` from the traits, or train with duplex")
+        if section.get("latent") and "cast" in info.data and info.data["cast"].size != 1:
+            raise ValueError("the game gives each agent its latent, so there are no others to cast. Set cast.size to 1")
+        return AdapConfig.model_validate(section)
+
+    @property
+    def duplex(self) -> DuplexConfig:
+        assert isinstance(self.algorithm, DuplexConfig)
+        return self.algorithm
+
+    @property
+    def adap(self) -> AdapConfig:
+        assert isinstance(self.algorithm, AdapConfig)
+        return self.algorithm
+
+    @property
+    def latent_size(self) -> int:
+        """0 unless a personality is a point on ADAP's sphere."""
+        return LATENT_SIZE if isinstance(self.algorithm, AdapConfig) else 0
 
     @property
     def dials(self) -> list[str]:
@@ -219,4 +263,8 @@ class Config(Section):
 
     @property
     def situations(self) -> Contexts:
-        return Contexts([{"name": name} | kind.model_dump(exclude_none=True) for name, kind in self.contexts.items()])
+        return _situations(self.contexts)
+
+
+def _situations(contexts: dict[str, Context]) -> Contexts:
+    return Contexts([{"name": name} | kind.model_dump(exclude_none=True) for name, kind in contexts.items()])

@@ -78,8 +78,8 @@ def probes(policy: Policy, count: int) -> Inputs:
     random, layout = np.random.default_rng(count), policy.layout
     frames, *past = (_frames(policy, count, random) for _ in range(policy.encoder.history))
     history = np.hstack([*past, np.ones((count, min(len(past), 1)))]) * (np.arange(count)[:, None] % 2)
-    weights = random.dirichlet(np.full(policy.characters, 0.3), count)
-    dials = random.uniform(-1, 1, (count, policy.style_size - policy.characters))
+    weights = random.dirichlet(np.full(policy.characters, 0.3), count)[:, : 0 if policy.latent_size else None]
+    dials = random.uniform(-1, 1, (count, policy.style_size - weights.shape[1]))  # or a latent
     masks = [np.empty((count, 0))]
     for size in layout.branches:
         draws = random.random((count, size))

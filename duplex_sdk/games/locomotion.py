@@ -60,7 +60,7 @@ class Locomotion(VectorEnv):
         self.models = [copy(model) for _ in range(num_envs)]
         self.states = [mujoco.MjData(model) for _ in range(num_envs)]
         self.tick = SUBSTEPS * self.body.timestep
-        self.limbs = np.flatnonzero(model.geom_type != mujoco.mjtGeom.mjGEOM_PLANE) # capsules and spheres, the torso first
+        self.limbs = np.flatnonzero(model.geom_type != mujoco.mjtGeom.mjGEOM_PLANE)  # capsules and spheres
         self.radii, self.half_lengths = model.geom_size[self.limbs, :2].T
         self.single_observation_space = gym.spaces.Box(-np.inf, np.inf, (model.nq - self.body.root + model.nv + 1,))
         self.single_action_space = gym.spaces.Box(-1, 1, (model.nu,))

@@ -36,6 +36,8 @@ def print_figures(console: Console, figures: Figures) -> None:
         f"Spread {figures.spread:.3g}, closest pair {figures.closest_pair:.3g}, scatter {figures.scatter:.3g}. "
         f"Random play returns {figures.random_return:.5g}. {figures.episodes} episodes each."
     )
+    if figures.crowd_return is not None:
+        console.print(f"A crowd, in which each agent has a personality of its own, returns {figures.crowd_return:.5g}.")
     if figures.by_context:
         console.print("Above, returns and traits are means over the contexts, and quality is the worst in any.")
         console.print(_context_table(figures))

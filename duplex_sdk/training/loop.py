@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from duplex_sdk.algorithms.duplex.learner import Learner
+from duplex_sdk.algorithms.learning import Learner
 from duplex_sdk.algorithms.state import join, part
 from duplex_sdk.analysis.rollouts import BASELINE_SEED, play_at_random
 from duplex_sdk.config import Config

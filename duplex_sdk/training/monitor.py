@@ -14,10 +14,11 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
 
 from duplex_sdk.algorithms.duplex import equations
-from duplex_sdk.algorithms.duplex.learner import Learner
+from duplex_sdk.algorithms.learning import Learner
 from duplex_sdk.analysis.figures import character_name, nearest_distances, qualities
 
 REFRESH_SECONDS = 1.0
+HEADINGS = {"return": "return", "quality": "quality", "freedom": "freedom (lambda)"}
 
 
 class Monitor:
@@ -40,13 +41,14 @@ class Monitor:
         cast["saving_share"] = self.saving_seconds / max(seconds - self.first[1], 1e-9)
         scalars = {f"cast/{name}": value for name, value in cast.items()}
         scalars |= {f"learner/{name}": value for name, value in self.learner.metrics().items()}
-        table = Table("character", "return", "quality", "freedom (lambda)", box=box.SIMPLE_HEAD)
-        for i, (score, quality, freedom) in enumerate(zip(*characters.values(), strict=True)):
-            if np.isnan(score):
-                table.add_row(character_name(i), "-", "-", "-")
+        table = Table("character", *(HEADINGS[name] for name in characters), box=box.SIMPLE_HEAD)
+        for i, values in enumerate(zip(*characters.values(), strict=True)):
+            player = "population" if self.learner.policy.latent_size else character_name(i)
+            if np.isnan(values[0]):
+                table.add_row(player, *"-" * len(values))
                 continue
-            table.add_row(character_name(i), f"{score:.5g}", f"{quality:.2f}", f"{freedom:.2f}")
-            scalars |= {f"{name}/{character_name(i)}": values[i] for name, values in characters.items()}
+            table.add_row(player, f"{values[0]:.5g}", *(f"{share:.2f}" for share in values[1:]))
+            scalars |= {f"{name}/{player}": value for name, value in zip(characters, values, strict=True)}
         with suppress(OSError):  # the next checkpoint says if the disk is full
             summary = {"value": [{"tag": tag, "simple_value": value} for tag, value in scalars.items()]}
             self.writer.write_event(Event(wall_time=time.time(), step=steps, summary=summary))
@@ -54,9 +56,9 @@ class Monitor:
 
         gone = progress - self.first[0]
         left = timedelta(seconds=round((seconds - self.first[1]) * max(1 - progress, 0) / gone)) if gone else "?"
+        spread = f"spread {cast['spread']:.3g}, " if "spread" in cast else ""
         status = (
-            f"{min(progress, 1):.0%}, {steps:,} steps, {cast['steps_per_second']:,.0f} steps/s, "
-            f"spread {cast['spread']:.3g}, {left} left"
+            f"{min(progress, 1):.0%}, {steps:,} steps, {cast['steps_per_second']:,.0f} steps/s, {spread}{left} left"
         )
         if self.console.is_terminal:
             self.live.start()
@@ -71,14 +73,12 @@ class Monitor:
             self.writer.close()
 
     def _measure(self) -> tuple[dict[str, np.ndarray], dict[str, float]]:
-        """The coach's running estimates, averaged over contexts."""
-        coach = self.learner.coach
-        scores, traits = coach.cast.scores.mean(0), coach.cast.traits.mean(0)
-        tried, random_return = coach.cast.evidence.any(0), coach.random.scores.mean()
-        characters = {
-            "return": np.where(tried, scores, np.nan),
-            "quality": qualities(np.where(tried, scores, random_return), random_return),
-            "freedom": coach.freedom.mean(0),
-        }
+        """Columns with a number for each player, and numbers for the whole cast."""
+        returns, traits, random_return, freedom = self.learner.form()
+        if freedom is None:
+            return {"return": returns}, {}
+        tried = ~np.isnan(returns)
+        quality = qualities(np.where(tried, returns, random_return), random_return)
+        characters = {"return": returns, "quality": quality, "freedom": freedom}
         traits = traits[tried] if tried.any() else traits
         return characters, {"spread": nearest_distances(traits).mean(), "diversity": float(equations.diversity(traits))}

@@ -6,10 +6,13 @@ from contextlib import closing, contextmanager
 import torch
 from rich.console import Console
 
-from duplex_sdk.algorithms.duplex.learner import Learner
+from duplex_sdk.algorithms.adap.learner import AdapLearner
+from duplex_sdk.algorithms.duplex.learner import DuplexLearner
 from duplex_sdk.algorithms.duplex.warm import start_warm
-from duplex_sdk.algorithms.engine import choose_engine
+from duplex_sdk.algorithms.engine import Engine, choose_engine
+from duplex_sdk.algorithms.learning import Learner
 from duplex_sdk.algorithms.state import part
+from duplex_sdk.analysis.auditions import audition
 from duplex_sdk.analysis.controls import Calibrator, Controls
 from duplex_sdk.analysis.evaluation import Evaluator
 from duplex_sdk.analysis.names import descriptive_names
@@ -25,6 +28,10 @@ from duplex_sdk.training.loop import run_loop
 from duplex_sdk.training.monitor import Monitor
 
 FREE_ON_RESUME = ("also_evaluate", "budget", "device", "compile", "precision")
+
+
+def new_learner(config: Config, policy: Policy, seats: int, engine: Engine) -> Learner:
+    return (AdapLearner if config.latent_size else DuplexLearner)(config, policy, seats, engine)
 
 
 def train_run(
@@ -44,8 +51,10 @@ def train_run(
             if folder.started:
                 folder.read_layout().require_same(world.layout)
             policy = Policy(world.layout, config)
-            learner = Learner(config, policy, world.seats, choose_engine(config))
+            learner = new_learner(config, policy, world.seats, choose_engine(config))
             if parent and not folder.started:
+                if not isinstance(learner, DuplexLearner):
+                    raise ConfigError("ADAP cannot start from another run. Meet a changed game with `duplex adapt`.")
                 layout = parent.read_layout()
                 Roster(parent.characters, config)  # refuses now what would not fit the new cast
                 start_warm(learner, parent.read_config(), layout, part(parent.load_checkpoint(), "learner"))
@@ -69,7 +78,12 @@ def _finish(
     console.print("Confirming the cast on unseen episodes.")
     policy, scales, steps = learner.policy.cpu(), learner.survey.trait_scales(), int(learner.steps)
     evaluator = Evaluator(world, policy, config, scales)
-    figures, controls = evaluator.confirm(), Controls()
+    if config.latent_size:
+        # A run that has trained on keeps the characters that it had, where they are still good enough.
+        figures = audition(evaluator, steps, folder.load_cast()[0]["latents"] if folder.cast.exists() else None)
+    else:
+        figures = evaluator.confirm()
+    controls = Controls()
     if config.cast.calibrate:
         calibrator = Calibrator(evaluator, figures, config.dials, steps)
         console.print(

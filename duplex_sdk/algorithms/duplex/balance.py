@@ -41,7 +41,7 @@ class SoftBound:
     """DUPLEX: the game always counts in full, and diversity by λ χ."""
 
     def __init__(self, config: Config, shape: tuple[int, int]) -> None:
-        self.settings, self.floor = config.algorithm, config.cast.quality_floor
+        self.settings, self.floor = config.duplex, config.cast.quality_floor
         self.freedom, self.scale = np.zeros(shape), np.zeros(shape)  # λ and χ
         self.share = np.full(shape, aim(self.floor))  # β
 

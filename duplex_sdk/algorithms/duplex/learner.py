@@ -6,19 +6,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from duplex_sdk.algorithms.compiled import GraphedStep, NativeStep, Step
 from duplex_sdk.algorithms.duplex import schedules
 from duplex_sdk.algorithms.duplex.casting import EXPLORING, Casting
 from duplex_sdk.algorithms.duplex.coach import Coach
 from duplex_sdk.algorithms.duplex.update import Tensors, Update
 from duplex_sdk.algorithms.engine import Engine
+from duplex_sdk.algorithms.learning import Form, diverged
 from duplex_sdk.algorithms.replay import Replay, fitting_capacity
 from duplex_sdk.algorithms.state import State, join, overwrite, part
 from duplex_sdk.algorithms.survey import Survey
 from duplex_sdk.config import Config
 from duplex_sdk.envs.episodes import Episode, Tally
 from duplex_sdk.envs.world import FIRST, Rows
-from duplex_sdk.errors import DuplexError
 from duplex_sdk.policy import Policy
 
 ROUND = 4  # updates that share one sampling and one pass of the target networks
@@ -27,11 +26,11 @@ COACH_EVERY = 256  # steps
 DIAL_SPAN = 1.0  # how far a dial's end lies from a character's usual trait, in standard deviations
 
 
-class Learner:
+class DuplexLearner:
     def __init__(self, config: Config, policy: Policy, seats: int, engine: Engine) -> None:
-        self.config, self.settings, self.policy, self.layout = config, config.algorithm, policy, policy.layout
+        self.config, self.settings, self.policy, self.layout = config, config.duplex, policy, policy.layout
         self.engine, self.device = engine, engine.device
-        self.update = Update(policy, config, engine.bfloat16, engine.device)
+        self.update = Update(policy, config, engine)
         width = self.update.stored["style"].stop
         pixels = sum(field.size for field in self.layout.fields("image"))
         capacity = fitting_capacity(self.settings.replay_size, width, pixels, config.budget.steps)
@@ -42,24 +41,19 @@ class Learner:
         self.head_start = np.zeros(())  # the share of the schedule that a warm start skips
         self.losses = {"critic": torch.zeros(()), "actor": torch.zeros(())}
 
-        def speed_up(step: Step) -> Step:
-            if engine.device.type == "cuda":
-                return GraphedStep(step)
-            graph = self.settings.model_dump(include={"successor_entropy", "successor_mean"})
-            cast = policy.characters, config.dials, policy.encoder.history
-            return NativeStep(step, f"{graph}{self.layout!r}{cast}{engine}") if engine.native else step
-
-        self.prepare_batches = speed_up(self.update.prepare_batches)
-        self.critic_step, self.actor_step = speed_up(self.update.critic_step), speed_up(self.update.actor_step)
+        graph = self.settings.model_dump(include={"successor_entropy", "successor_mean"})
+        fixed = f"{graph}{self.layout!r}{policy.characters, config.dials, policy.encoder.history}"
+        self.prepare_batches, self.critic_step, self.actor_step = (
+            engine.speed_up(step, fixed)
+            for step in (self.update.prepare_batches, self.update.critic_step, self.update.actor_step)
+        )
 
     def meet_random_policy(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
-        """Take note of the baseline that values are measured above, and of how far ahead to look."""
         for episode in episodes:
             self.coach.random.add(0, episode)
         self.survey.add_random_play(episodes, time_limit)
 
     def warm_up(self) -> None:
-        """Compile the steps now, on blanks, so that it does not count against a time budget."""
         if self.engine.native:
             count, steps = ROUND * self.settings.batch_size, self.settings.return_steps
             windows, taken = torch.zeros(count, steps + 1, self.replay.table.shape[1]), torch.zeros(count, steps)
@@ -69,7 +63,6 @@ class Learner:
                 self._learn_from(state, windows, taken, senses)
 
     def act(self, rows: Rows) -> np.ndarray:
-        """Remember the rows, and return the actions of those that need a decision."""
         for episode in self.tally.add(rows):
             self.survey.endings.add(episode)
             if self.casting.on_trial[episode.seat] != EXPLORING:
@@ -82,13 +75,12 @@ class Learner:
             chosen = self._choose(table[deciding], positions, self.casting.on_trial[rows.seat[deciding]] != EXPLORING)
             actions = self.policy.decoder(chosen).cpu().numpy()
         if not np.isfinite(actions).all():
-            raise self._diverged()
+            raise diverged(self.steps)
         self.replay.table[torch.from_numpy(positions), stored["chosen"]] = chosen
         self.steps += np.count_nonzero(rows.status != FIRST)
         return actions
 
     def learn(self, progress: float) -> None:
-        """Make the updates that the steps so far have earned."""
         due = (self.steps - self.settings.warmup_steps) / self.settings.steps_per_update
         if self.replay.first and self.replay.steps < min(self.settings.warmup_steps, self.replay.capacity // 4):
             return  # a resume lost replay, and too little has been played since
@@ -106,7 +98,7 @@ class Learner:
         """Bring the scales, the priorities and the schedules up to date."""
         progress = self.head_start.item() + (1 - self.head_start.item()) * spent
         if not all(loss.isfinite() for loss in self.losses.values()):
-            raise self._diverged()
+            raise diverged(self.steps)
         survey, self.coached_steps[...] = self.survey, self.steps
         survey.add_new_rows(self.replay)
         centre = survey.gains.mean.copy()
@@ -114,9 +106,7 @@ class Learner:
         scale = survey.gains.scale(centre)
         sharpness = survey.events.sharpness()
         priorities = self.coach.steer(progress, int(self.updates), centre, scale, sharpness)
-        discounts = schedules.discounts(
-            self.settings.discount, int(survey.horizon), len(self.layout.traits), bool(survey.finale)
-        )
+        discounts = schedules.discounts(survey.discount(self.settings.discount), len(self.layout.traits))
 
         # Taking (1 − γ) L from each reward and L from each termination lowers all values by L, and changes no choice.
         level = 0 if survey.endings.fixed_length else schedules.centring(progress) * survey.level.value(discounts[0])
@@ -142,13 +132,18 @@ class Learner:
         for name, values in news.items():
             self.update.state[name].copy_(torch.as_tensor(values))
 
+    def form(self) -> Form:
+        """The coach's running estimates, averaged over contexts."""
+        cast, random = self.coach.cast, self.coach.random.scores.mean()
+        returns = np.where(cast.evidence.any(0), cast.scores.mean(0), np.nan)
+        return Form(returns, cast.traits.mean(0), random, self.coach.freedom.mean(0))
+
     def metrics(self) -> dict[str, float]:
         sticks, buttons = self.update.state["log_temperature"].exp().tolist()
         losses = {f"{name}_loss": loss.item() for name, loss in self.losses.items()}
         return losses | {"stick_temperature": sticks, "button_temperature": buttons}
 
     def state(self) -> State:
-        """Everything but replay's rows."""
         networks = {name: tensor.cpu().numpy() for name, tensor in self.update.state.items()}
         return self._arrays() | join(networks=networks)
 
@@ -181,6 +176,3 @@ class Learner:
         state, style = self.policy.encoder(self.replay.senses(positions)), rows[:, self.update.stored["style"]]
         output = torch.where(trial, self.policy.actor(state, style), actor(state, style))
         return actor.choose(output, mask, randomness=~trial | (self.config.cast.plays == "sampled_action"))
-
-    def _diverged(self) -> DuplexError:
-        return DuplexError(f"Training diverged at step {self.steps}. Lower algorithm.learning_rate and train again.")

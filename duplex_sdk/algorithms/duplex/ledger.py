@@ -20,7 +20,7 @@ class Ledger:
     def __init__(self, config: Config, layout: Layout, players: int) -> None:
         self.sharpness = torch.full((layout.context_size,), SHARP)
         self.sharpness[[entry["index"] for entry in config.situations.entries if "range" in entry]] = RANGE_SHARPNESS
-        self.sharpness *= config.algorithm.per_context  # or every episode counts alike at every anchor
+        self.sharpness *= config.duplex.per_context  # or every episode counts alike at every anchor
         self.anchors = torch.tensor(layout.contexts, dtype=torch.float32)
         shape = (len(layout.contexts), players)
         self.means, self.evidence = np.zeros((*shape, 2 + len(layout.traits))), np.zeros(shape)

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-DISCOUNTS = (0.95, 0.99)  # within these, the critic looks a fifth of an episode ahead
-FINALE_DISCOUNT = 0.996  # the most, in a game that pays mainly at its end
 TRAIT_DISCOUNT = 0.98  # further ahead, ψ is more noise than style
 BUTTON_ENTROPY = (0.8, 0.1)  # first and last, as shares of the most that the allowed choices can have
 
@@ -33,10 +31,6 @@ def relabel_share(ramp: float) -> float:
     return float(np.interp(ramp, (0, 1), (0.5, 0.3)))
 
 
-def discounts(chosen: float | None, episode_steps: int, traits: int, finale: bool) -> np.ndarray:
+def discounts(game: float, traits: int) -> np.ndarray:
     """γ for the reward, then for each trait."""
-    least, most = DISCOUNTS
-    game = (
-        float(np.clip(1 - 5 / episode_steps, least, FINALE_DISCOUNT if finale else most)) if chosen is None else chosen
-    )
     return np.array([game, *[min(game, TRAIT_DISCOUNT)] * traits])

@@ -10,6 +10,7 @@ from duplex_sdk.algorithms.anchors import nearness
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.duplex.critic import Critic
 from duplex_sdk.algorithms.duplex.styles import draw_styles
+from duplex_sdk.algorithms.engine import Engine
 from duplex_sdk.config import Config
 from duplex_sdk.envs.world import TERMINATED
 from duplex_sdk.policy import Policy
@@ -26,9 +27,9 @@ AVERAGING = 100  # the shipped actor is the mean of about the last hundredth of 
 class Update:
     """Holds the networks' shapes and the settings. All that changes is in `state`, which each step is handed."""
 
-    def __init__(self, policy: Policy, config: Config, bfloat16: bool, device: torch.device) -> None:
-        settings = config.algorithm
-        self.policy, self.settings, self.bfloat16, self.device = policy.to(device), settings, bfloat16, device
+    def __init__(self, policy: Policy, config: Config, engine: Engine) -> None:
+        settings, device = config.duplex, engine.device
+        self.policy, self.settings, self.engine, self.device = policy.to(device), settings, engine, device
         self.layout = layout = policy.layout
         traits, choices = len(layout.traits), sum(layout.branches)
         situation = policy.encoder.size + policy.style_size
@@ -99,7 +100,7 @@ class Update:
     def critic_step(self, state: Tensors, batch: Tensor) -> Tensor:
         situation, sticks, buttons, _, target, _ = batch.split(self.batch_sizes, 1)
         critic = state["critic"].detach().requires_grad_()
-        with self._precision():
+        with self.engine.precision():
             estimate = flat.call(self.critic, critic, situation, sticks, buttons)
         loss = ((estimate - target).square() * self.head_weights).sum() / len(batch)
         flat.adam_step(state, "critic", torch.autograd.grad(loss, critic)[0], state["rate"])
@@ -132,14 +133,14 @@ class Update:
         self, actor: Tensor, critic: Tensor, situation: Tensor, mask: Tensor, noise: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The heads' values [B, X] if the actor plays here, and its entropy [B, 2] over sticks and over buttons."""
-        with self._precision():
+        with self.engine.precision():
             output = flat.call(self.actor, actor, *situation.tensor_split([self.policy.encoder.size], 1))
         sticks, log_density = equations.squashed_gaussian(*self.actor.gaussian(output), noise)
         log_chances = torch.cat(
             [mask[:, :0], *(logits.log_softmax(1) for logits in self.actor.logits(output, mask))], 1
         )
         chances = log_chances.exp()
-        with self._precision():
+        with self.engine.precision():
             twins = flat.call(self.critic, critic, situation, sticks, chances)
         entropy = -torch.stack([log_density, (chances * log_chances).sum(1)], 1)
         return equations.merge_twins(twins, self.settings.successor_mean), entropy
@@ -161,9 +162,6 @@ class Update:
         for allowed in mask.split(self.layout.branches, 1) if self.layout.branches else ():
             most = most + allowed.sum(1).log().mean()
         return torch.stack([state["stick_entropy"][0] * self.layout.sticks, state["button_entropy"][0] * most])
-
-    def _precision(self) -> torch.autocast:
-        return torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
 
 
 def _bonus(state: Tensors, entropy: Tensor) -> Tensor:

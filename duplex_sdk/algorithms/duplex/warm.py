@@ -7,7 +7,7 @@ import torch
 
 from duplex_sdk.algorithms import flat
 from duplex_sdk.algorithms.duplex.coach import SETTLING
-from duplex_sdk.algorithms.duplex.learner import Learner
+from duplex_sdk.algorithms.duplex.learner import DuplexLearner
 from duplex_sdk.algorithms.duplex.update import Update
 from duplex_sdk.algorithms.state import State, overwrite, part
 from duplex_sdk.config import Config
@@ -16,7 +16,7 @@ from duplex_sdk.policy import Policy
 from duplex_sdk.spaces import Layout
 
 
-def start_warm(learner: Learner, old_config: Config, old_layout: Layout, saved: State) -> None:
+def start_warm(learner: DuplexLearner, old_config: Config, old_layout: Layout, saved: State) -> None:
     """The run then begins where pushes have settled, so that each character practises the style that it has."""
     config, layout, live = learner.config, learner.layout, learner.state()
     for what, current, former in (
@@ -37,7 +37,7 @@ def start_warm(learner: Learner, old_config: Config, old_layout: Layout, saved: 
             "the old ones where they were, or train without --from.".format(*before_now)
         )
 
-    old = Update(Policy(old_layout, old_config), old_config, False, torch.device("cpu"))
+    old = Update(Policy(old_layout, old_config), old_config, learner.engine)
     labels, old_labels = _labels(learner.update, config), _labels(old, old_config)
     for name, kind in (("actor", "actor"), ("shipped", "actor"), ("critic", "critic"), ("target", "critic")):
         weights = flat.named(getattr(learner.update, kind), torch.from_numpy(live[f"networks.{name}"]))

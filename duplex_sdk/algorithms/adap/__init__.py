@@ -1,0 +1,1 @@
+"""ADAP: PPO over a sphere of latents, with a regulariser that makes them act differently."""

@@ -1,0 +1,161 @@
+"""Ties the parts of ADAP together: each agent is born with a latent, and each rollout is learned from when full."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from duplex_sdk.algorithms.adap import equations
+from duplex_sdk.algorithms.adap.update import LATENTS, METRICS, Update
+from duplex_sdk.algorithms.engine import Engine
+from duplex_sdk.algorithms.learning import Form, diverged
+from duplex_sdk.algorithms.replay import Replay
+from duplex_sdk.algorithms.scales import Moments
+from duplex_sdk.algorithms.state import State, join, overwrite, part
+from duplex_sdk.algorithms.survey import Survey
+from duplex_sdk.config import Config
+from duplex_sdk.envs.episodes import Episode, Tally
+from duplex_sdk.envs.world import FIRST, TERMINATED, UNRATED, Rows
+from duplex_sdk.policy import Policy, unit
+from duplex_sdk.spaces import lay_out
+
+RECENT_EPISODES = 200  # in the return that is shown
+COOLING = ((0.3, 1), (1, 0.05))  # the share of the learning rate that is left, by the share of the budget that is spent
+
+
+class AdapLearner:
+    def __init__(self, config: Config, policy: Policy, seats: int, engine: Engine) -> None:
+        self.settings, self.policy, self.engine, self.device = config.adap, policy, engine, engine.device
+        self.layout = layout = policy.layout
+        self.update = Update(policy, self.settings, engine)
+        sizes = {"latent": policy.latent_size, "drawn": layout.action_size, "output": policy.actor.outputs}
+        self.stored = lay_out({"row": layout.columns["pixels"].start, **sizes})
+        # One rollout, even of one-step episodes, with the report that overfills it and the rows that it starts from.
+        capacity = 2 * self.settings.rollout_steps + 4 * seats
+        self.replay = Replay(capacity, self.stored["output"].stop, layout, policy.encoder.history, seats, self.device)
+        self.survey, self.tally, self.returns = Survey(layout), Tally(layout, seats), Moments(1)
+        self.latents = np.zeros((seats, policy.latent_size), np.float32)
+        self.steps, self.learned_steps, self.episodes = (np.zeros((), np.int64) for _ in range(3))
+        self.recent, self.random_return, self.head_start = np.zeros(1 + len(layout.traits)), np.zeros(()), np.zeros(())
+        self.latest = torch.zeros(len(METRICS))
+        graph = self.settings.model_dump(include={"model", "latent"}), self.update.diverse, policy.encoder.history
+        self.step = engine.speed_up(self.update.step, f"{graph}{layout!r}")
+
+    def meet_random_policy(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
+        self.random_return[...] = np.mean([episode.score for episode in episodes])
+        self.survey.add_random_play(episodes, time_limit)
+
+    def warm_up(self) -> None:
+        if self.engine.native:
+            size, state = self.settings.batch_size, {name: t.clone() for name, t in self.update.state.items()}
+            widths = self.replay.history * self.layout.frame_size, sum(self.update.batch_sizes)
+            self.step(state, *(torch.zeros(size, n) for n in widths), torch.zeros(LATENTS, 1, self.policy.latent_size))
+
+    def act(self, rows: Rows) -> np.ndarray:
+        for episode in self.tally.add(rows):
+            if episode.match != UNRATED:
+                self.episodes += 1
+                self.recent += ([episode.score, *episode.traits] - self.recent) / min(self.episodes, RECENT_EPISODES)
+        stored, deciding, actor = self.stored, rows.deciding, self.policy.actor
+        table = np.zeros((len(rows), stored["output"].stop), np.float32)
+        table[:, stored["row"]], table[:, stored["latent"]] = rows.table[:, stored["row"]], self._latents_for(rows)
+        positions = self.replay.add(rows, table)[deciding]
+        self.steps += np.count_nonzero(rows.status != FIRST)
+        if not len(positions):
+            return np.empty((0, self.layout.action_size), np.float32)
+        with torch.inference_mode():
+            own = torch.from_numpy(table[deciding]).to(self.device)
+            output = actor(self.policy.encoder(self.replay.senses(positions)), own[:, stored["latent"]])
+            drawn = actor.choose(output, own[:, self.layout.columns["mask"]], output.new_ones(1), squash=False)
+            kept = torch.cat([drawn, output], 1)
+            drawn[:, : actor.sticks].tanh_()
+            actions = self.policy.decoder(drawn).cpu().numpy()
+        self.replay.table[torch.from_numpy(positions), stored["drawn"].start :] = kept
+        return actions
+
+    def learn(self, progress: float) -> None:
+        if self.steps - self.learned_steps < self.settings.rollout_steps:
+            return
+        first, state = int(self.survey.measured_rows), self.update.state
+        self.learned_steps[...] = self.steps
+        self.survey.add_new_rows(self.replay)
+        for name, values in zip(("sense_mean", "sense_scale"), self.survey.senses.measure(), strict=True):
+            state[name].copy_(torch.from_numpy(values))
+        state["rate"].fill_(self.settings.learning_rate * float(np.interp(progress, *COOLING)))
+        starts, ends = self.replay.steps_since(first)
+        if not len(starts):  # a resume lost them
+            return
+        lessons, size = self._lessons(starts, ends), self.settings.batch_size
+        batches = max(round(len(starts) / size), 1)  # all of one size, which is what the step was compiled for
+        for _ in range(self.settings.passes):
+            order = torch.randperm(len(starts))[torch.arange(batches * size) % len(starts)].view(batches, size)
+            compared = unit(torch.randn(batches, LATENTS, 1, self.policy.latent_size)).to(self.device)
+            for picked, latents in zip(order, compared, strict=True):
+                senses, batch = self.replay.senses(starts[picked.numpy()]), lessons[picked]
+                self.latest = self.step(state, senses, batch, latents)
+        if not (self.latest.isfinite().all() and state["actor"].isfinite().all()):
+            raise diverged(self.steps)
+
+    def form(self) -> Form:
+        returns = self.recent[:1] if self.episodes else np.full(1, np.nan)
+        return Form(returns, self.recent[None, 1:], float(self.random_return))
+
+    def metrics(self) -> dict[str, float]:
+        return dict(zip(METRICS, self.latest.tolist(), strict=True))
+
+    def state(self) -> State:
+        networks = {name: tensor.cpu().numpy() for name, tensor in self.update.state.items()}
+        return self._arrays() | join(networks=networks)
+
+    def restore(self, state: State) -> None:
+        overwrite(self._arrays(), state)
+        for name, array in part(state, "networks").items():
+            self.update.state[name].copy_(torch.tensor(array))
+
+    def _latents_for(self, rows: Rows) -> np.ndarray:
+        """A finished row keeps the latent that played it."""
+        if self.policy.supplied:
+            return unit(torch.from_numpy(rows.table[:, self.layout.senses][:, self.policy.supplied])).numpy()
+        latents, born = self.latents[rows.seat], rows.status == FIRST
+        if born.any():
+            fresh = unit(torch.randn(int(born.sum()), self.policy.latent_size))
+            latents[born] = self.latents[rows.seat[born]] = fresh.numpy()
+        return latents
+
+    def _lessons(self, starts: np.ndarray, ends: np.ndarray) -> Tensor:
+        """For each step, what `Update.step` needs besides the senses."""
+        columns, stored, table = self.layout.columns, self.stored, self.replay.table
+        values = np.zeros(self.replay.capacity)
+        met = np.union1d(starts, ends)
+        values[met] = self.returns.mean + self.returns.scale() * self._values(met)
+        index = np.zeros(self.replay.capacity, int)
+        index[ends] = np.arange(len(ends))
+        status, rewards = table[:, [columns["status"].start, columns["reward"].start]][ends].cpu().numpy().T
+        discount, following = self.survey.discount(self.settings.discount), index[self.replay.following[ends]]
+        advantages = equations.advantages(
+            rewards, values[starts], values[ends], status == TERMINATED, following, discount, self.settings.trace_decay
+        )
+        returns = advantages + values[starts]
+        self.returns.add(returns[:, None])
+        # Both are standardised, so that no coefficient depends on the units of the reward.
+        targets = (returns - self.returns.mean) / self.returns.scale()
+        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+
+        latent, drawn, output = (table[:, stored[name]][starts] for name in ("latent", "drawn", "output"))
+        mask = table[:, columns["mask"]][starts]
+        likelihood = equations.log_likelihood(*self.update.distribution(output, mask), drawn)
+        numbers = torch.from_numpy(np.column_stack([advantages, targets])).to(table)
+        return torch.cat([latent, drawn, mask, likelihood[:, None], numbers], 1)
+
+    def _values(self, positions: np.ndarray) -> np.ndarray:
+        """A few at a time, since the rows may hold images."""
+        latents, values = self.replay.table[:, self.stored["latent"]], []
+        for some in np.array_split(positions, 1 + len(positions) // 1024):
+            values.append(self.update.value(self.policy.encoder(self.replay.senses(some)), latents[some]))
+        return torch.cat(values).cpu().numpy()
+
+    def _arrays(self) -> State:
+        names = ("steps", "learned_steps", "episodes", "latents", "recent", "random_return")
+        own = {name: getattr(self, name) for name in names} | {"tally": self.tally.sums}
+        return own | self.survey.state() | join(replay=self.replay.state(), returns=self.returns.state())
