@@ -258,10 +258,6 @@ class Config(Section):
         return [name for name, trait in self.traits.items() if trait.dial]
 
     @property
-    def latent_size(self) -> int:
-        return 3 if self.algorithm.name == "adap" else 0
-
-    @property
     def situations(self) -> Contexts:
         return _situations(self.contexts)
 
