@@ -14,8 +14,10 @@ from duplex_sdk.envs.teams import random_actions
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.games.farm_rules import PRESETS
 
-FARM = "duplex/Farmworld-v0"
+FARM, SOCCER, GOALS = "duplex/Farmworld-v0", "duplex/Soccer-v0", "duplex/MultiGoal-v0"
 GAMES = {name: ({"id": FARM, "kwargs": {"rules": name, "steps": 25}}, "chicken_hits") for name in PRESETS}
+GAMES["soccer"] = {"id": SOCCER, "opponent": "duplex_sdk.games.soccer_bots:random"}, "has_ball"
+GAMES["multigoal"] = {"id": GOALS, "kwargs": {"agents": 12, "goal_offset": 1, "capacity": 2}}, "goal"
 
 
 def make(env):
@@ -82,6 +84,8 @@ def test_open_matches_come_back_exactly(name):
         (FARM, {"towers": -1}, "towers is -1"),
         (FARM, {"size": 5}, "do not fit"),
         (FARM, {"max_health": 10}, "Raise it to 20"),
+        (SOCCER, {"draw_chance": 0}, "greater than 0"),
+        (GOALS, {"size": 16}, "Raise size to 17"),
     ],
 )
 def test_bad_rules_are_named(game, kwargs, message):

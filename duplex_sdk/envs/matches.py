@@ -24,6 +24,7 @@ class MatchWorld:
         self.seats = self.matches * len(self.agents)
         self.max_steps, self.team_spirit = config.env.max_episode_steps, config.env.team_spirit
         self.teams = np.zeros(len(self.agents), int)  # each agent's, 0 or 1
+        self.declared_teams = game.teams
         self._open, self.copies = open_copies, open_copies()
         self.seeds, self.lengths = np.zeros((2, self.matches), np.int64)
         self.drawn = np.zeros((self.matches, self.layout.context_size))
@@ -139,12 +140,14 @@ class MatchWorld:
             mean = (rewards * members).sum(1, keepdims=True) / members.sum(1, keepdims=True).clip(min=1)
             rewards += self.team_spirit * members * (mean - rewards)
         self.latest[copies] = table
-        self._report(copies).check(self._place)
+        # The table as it came, absent agents and all, since picking out the others would copy it.
+        seats = (copies[:, None] * len(self.agents) + np.arange(len(self.agents))).ravel()
+        Rows(self.layout, seats, table.reshape(len(seats), -1), self.billing[copies].ravel()).check(self._place)
 
     def _report(self, copies: np.ndarray) -> Rows:
         index, agent = np.nonzero(self.status[copies] != ABSENT)
-        copy = copies[index]
-        return Rows(self.layout, copy * len(self.agents) + agent, self.latest[copy, agent], self.billing[copy, agent])
+        seats = copies[index] * len(self.agents) + agent
+        return Rows(self.layout, seats, self.latest.reshape(self.seats, -1).take(seats, 0), self.billing.take(seats))
 
     def _place(self, seat: int) -> str:
         copy, agent = divmod(seat, len(self.agents))

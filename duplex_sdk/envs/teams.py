@@ -29,6 +29,8 @@ def named_teams(agents: Sequence[object], teams: list[list[str]]) -> np.ndarray:
 
 def observed_teams(world: MatchWorld) -> np.ndarray:
     """Two teams if one side's gain is the other's loss in random play, and otherwise one."""
+    if world.declared_teams:  # random play may never score
+        return np.array(world.declared_teams)
     random, steps, spirit = np.random.default_rng(0), [], world.team_spirit
     world.team_spirit = 0
     for first in range(0, PROBE_MATCHES, world.matches):
@@ -99,13 +101,16 @@ class AgainstOpponent:
         self.turn[1] += 1
         if self.script is None:
             return random_actions(layout, masks, np.random.default_rng(self.turn))
-        actions = np.empty((len(table), layout.action_size))
+        actions, chosen = np.empty((len(table), layout.action_size)), []
         with blaming_the_game():
-            for row, mask, flat in zip(table, masks, actions, strict=True):
-                action = self.script(layout.observations_in(row), mask.astype(np.int8))
-                flat[:] = layout.flat_actions(action, 1)[0]
-                picks = (flat - layout.action_bounds[0])[layout.sticks :]
-                allowed = np.split(mask, np.cumsum(layout.branches))
-                if not all(choice in np.flatnonzero(own) for choice, own in zip(picks, allowed, strict=False)):
-                    raise ConfigError(f"env.opponent chose {action!r}, which the action space or its mask forbids.")
+            for row, mask, flat in zip(table, masks.astype(np.int8), actions, strict=True):
+                chosen.append(self.script(layout.observations_in(row), mask))
+                flat[:] = layout.flat_actions(chosen[-1], 1)[0]
+        picks, allowed = (actions - layout.action_bounds[0])[:, layout.sticks :], np.ones(len(table), bool)
+        for pick, own in zip(picks.T, np.split(masks, np.cumsum(layout.branches), 1), strict=False):
+            allowed &= (own * (pick[:, None] == np.arange(own.shape[1]))).any(1)
+        if not allowed.all():
+            raise ConfigError(
+                f"env.opponent chose {chosen[allowed.argmin()]!r}, which the action space or its mask forbids."
+            )
         return actions

@@ -25,6 +25,7 @@ class Tryout(NamedTuple):
     time_limit: int | None = None
     registration: EnvSpec | None = None
     crowd: Callable[[int], Crowd] | None = None  # makes any number of its matches in one set of arrays
+    teams: list[int] | None = None  # each agent's, if the game says
 
 
 def try_out(config: Config, env: Any = None) -> Tryout:
@@ -68,5 +69,7 @@ def _try_parallel(config: Config, env: ParallelEnv) -> Tryout:
                 f"{space_of(agents[0])}. One network plays them all, so pad the smaller one to match."
             )
     translator = Translator(config, env.observation_space(agents[0]), env.action_space(agents[0]), masked)
+    inner = env.unwrapped
+    teams = inner.game.teams if isinstance(inner, OneMatch) and inner.possible_agents == agents else None
     # A wrapper or a subclass may change the game, and so has to be stepped itself.
-    return Tryout(translator, agents, True, crowd=env.make if type(env) is OneMatch else None)
+    return Tryout(translator, agents, True, crowd=env.make if type(env) is OneMatch else None, teams=teams)

@@ -62,7 +62,7 @@ class Rows:
     def check(self, place: Callable[[int], str]) -> None:
         """Stop at a bad number at once, before it reaches the networks and hides where it came from."""
         layout, table = self.layout, self.table
-        if not np.abs(table).max(initial=0) <= LARGEST:
+        if not -LARGEST <= table.min(initial=0) <= table.max(initial=0) <= LARGEST:
             names = ["status", "the reward", *(f"trait {name}" for name in layout.traits), *layout.observation_names]
             bad = ~(np.abs(table) <= LARGEST)
             row = bad.any(1).argmax()

@@ -5,8 +5,15 @@ import gymnasium as gym
 # The PettingZoo games, by the name that `env.id` takes.
 PARALLEL_GAMES = {
     "duplex/Farmworld-v0": "duplex_sdk.games.farmworld:parallel_env",
+    "duplex/MultiGoal-v0": "duplex_sdk.games.multigoal:parallel_env",
+    "duplex/Soccer-v0": "duplex_sdk.games.soccer:parallel_env",
 }
 
+gym.register(
+    "duplex/FunctionWorld-v0",
+    entry_point="duplex_sdk.games.function_world:solo_function_world",
+    vector_entry_point="duplex_sdk.games.function_world:FunctionWorld",
+)
 gym.register(
     "duplex/Racer-v0",
     entry_point="duplex_sdk.games.racer:solo_racer",

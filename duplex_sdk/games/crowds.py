@@ -27,6 +27,7 @@ class Crowd(Protocol):
     """
 
     agents: list[str]
+    teams: list[int]  # each agent's, 0 or 1
     observation_space: Space
     action_space: Space
     playing: np.ndarray  # [match, agent]
@@ -85,7 +86,7 @@ class OneMatch(ParallelEnv):
     def __init__(self, make: Callable[[int], Crowd]) -> None:
         self.make, self.game, self.random = make, make(1), np.random.default_rng()
         self.metadata = {"name": type(self.game).__name__, "render_modes": []}
-        self.possible_agents, self.agents = list(self.game.agents), []
+        self.possible_agents, self.agents = list(self.game.agents), list[str]()
 
     def observation_space(self, agent: str) -> Space:
         return self.game.observation_space

@@ -26,7 +26,7 @@ class Farmworld:
 
     def __init__(self, matches: int, rules: FarmRules) -> None:
         self.rules, self.dice = rules, Dice(matches)
-        self.agents = [f"farmer_{i}" for i in range(rules.agents)]
+        self.agents, self.teams = [f"farmer_{i}" for i in range(rules.agents)], [0] * rules.agents
         self.action_space: Space = spaces.Discrete(6)
         self.observation_space: Space = spaces.Box(0, 1, (VIEW_SIZE,), np.float32)
         if rules.profile_points:
