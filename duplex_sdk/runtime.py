@@ -13,6 +13,7 @@ import onnxruntime
 from duplex_sdk.contexts import Contexts
 from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.nesting import flat_mask, nest, pick
+from duplex_sdk.sphere import EVEN_STEPS, blend_latents, latents_at
 
 FORMAT = 1
 TOLERANCE = 1e-4
@@ -31,6 +32,7 @@ class Model:
         self.characters: list[str] = [character["name"] for character in manifest["characters"]]
         self.session = open_session(graph)
         self._personalities = np.array([character["personality"] for character in manifest["characters"]], np.float32)
+        self._latent_size: int = manifest.get("latent_size", 0)
         self._numbers: dict[Any, int] = {key: i for i in range(len(self.characters)) for key in (i, str(i))}
         self._numbers |= {entry["id"]: i for i, entry in enumerate(manifest["characters"]) if entry.get("id")}
         self._numbers |= {name: i for i, name in enumerate(self.characters)}
@@ -72,7 +74,10 @@ class Model:
         weights = np.array(list(blend.values()), np.float32)
         if not ((weights >= 0).all() and 0 < weights.sum() < np.inf):
             raise ConfigError(f"A blend needs weights of 0 or more, not all 0; got {dict(blend)}.")
-        vector = weights / weights.sum() @ self._personalities[[self._number(name) for name in blend]]
+        shares, parts = weights / weights.sum(), self._personalities[[self._number(name) for name in blend]]
+        vector = shares @ parts
+        if self._latent_size:
+            vector[: self._latent_size] = blend_latents(shares, parts[:, : self._latent_size])
         known = {dial["name"]: dial["index"] for dial in self.manifest["dials"]}
         for name, value in (dials or {}).items():
             if name not in known:
@@ -95,12 +100,16 @@ class Model:
     def crowd(self, count: int, seed: int = 0) -> np.ndarray:
         """Personalities [count, Z] that all differ: each mostly one character, with some of another, and its own dials.
 
+        An ADAP crowd covers the whole sphere instead, or is all zeros where the game supplies the latents.
         They come from a low-discrepancy sequence, so that they spread evenly, and the Unity package gives the same.
         """
         size, dials = len(self.characters), [dial["index"] for dial in self.manifest["dials"]]
         primes = (n for n in itertools.count(2) if all(n % d for d in range(2, n)))
-        steps = np.sqrt(list(itertools.islice(primes, 3 + len(dials)))) % 1
+        steps = EVEN_STEPS if self._latent_size else np.sqrt(list(itertools.islice(primes, 3 + len(dials)))) % 1
         draws = (0.5 + (seed * 7919 + 1.0 + np.arange(count))[:, None] * steps) % 1
+        if self._latent_size:
+            latents = np.zeros((count, self._latent_size)) if self.manifest.get("latent_from") else latents_at(draws)
+            return np.pad(latents, [(0, 0), (0, 1)]).astype(np.float32)
         own = (draws[:, 0] * size).astype(int)
         partner, mix = (own + 1 + (draws[:, 1] * (size - 1)).astype(int)) % size, draws[:, 2:3] / 2
         vectors = (1 - mix) * self._personalities[own] + mix * self._personalities[partner]

@@ -5,6 +5,8 @@ import numpy as np
 from duplex_sdk.errors import ConfigError
 
 CANCELLED = 1e-3  # a shorter mix has no direction to speak of
+# Roberts' R2 sequence. Roots of primes, as other crowds use, bunch up on a sphere at a few hundred.
+EVEN_STEPS = np.array([0.7548776662466927, 0.5698402909980532])
 
 
 def blend_latents(shares: np.ndarray, latents: np.ndarray) -> np.ndarray:

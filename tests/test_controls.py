@@ -144,6 +144,7 @@ def test_characters_are_renamed_dropped_and_made_in_one_file(cast):
         ("a: {blend: {lead: 1}, dails: {}}", "line 2.*Did you mean dials"),
         ("a: {blend: {lead: 1}, dials: {free: 2}}", "from -1 to 1"),
         ("character-1: lead", "meaning of its own"),
+        ("a: {latent: [1, 0, 0]}", "only an ADAP cast"),
     ],
 )
 def test_a_faulty_characters_file_is_explained(cast, line, message):

@@ -103,8 +103,7 @@ def adapt(
                 "This game's observations or actions are not those that the cast was trained on, so it cannot play. "
                 "Keep the spaces the same, or carry the characters into a new run with `duplex train --from`."
             ) from None
-        evaluator = Evaluator(world, policy, config, {})
-        evaluator.grid = grid
+        evaluator = Evaluator(world, policy, config, {}, grid)
         onnxruntime.set_seed(seed)  # so that sampled actions repeat too
         evaluator.graph = verified_graph(policy)
         # An even number, since two teams change sides from one seed to the next.

@@ -37,6 +37,8 @@ def build_manifest(
             for i, name in enumerate(config.dials)
         ],
         "handicap_index": policy.style_size,
+        "latent_size": config.latent_size,
+        "latent_from": config.adap.latent if config.latent_size else None,
         "contexts": [_describe_context(entry) for entry in config.situations.entries],
         "figures": figures.model_dump(exclude={"characters"}),
         "inputs": [port.describe() for port in graph.inputs],

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from duplex_sdk.cast import Cast
 
 MOST_TRAITS = 5  # on a card, and beside the map
+STEPS = "steps of training"
 UNFINISHED = "There are no replays: the game stopped the program while it was being filmed. Try on a desktop."
 
 
@@ -67,14 +68,15 @@ def _dial_plots(dial: DialResponse, floor: float) -> tuple[Markup, Markup]:
 
 def _curves(cast: "Cast") -> dict[str, Markup]:
     curves = read_curves(RunFolder(cast.run).events)
+    random = ("random play", cast.figures.random_return)
+    if "return/population" in curves:  # ADAP picks its characters only after training
+        return {"The population's score": plot_lines({None: curves["return/population"]}, STEPS, "score", random)}
     ids = {entry["name"]: entry.get("id") for entry in cast.model.manifest["characters"]}  # training's own names
     tags = [f"return/{ids.get(character.name, character.name)}" for character in cast.figures.characters]
     scores = {i: curves[tag] for i, tag in enumerate(tags) if tag in curves}
     if not scores:
         return {}
-    plots = {"Score": plot_lines(scores, "steps of training", "score", ("random play", cast.figures.random_return))}
+    plots = {"Score": plot_lines(scores, STEPS, "score", random)}
     if len(tags) > 1:
-        plots["How far apart the characters are"] = plot_lines(
-            {None: curves["cast/spread"]}, "steps of training", "spread"
-        )
+        plots["How far apart the characters are"] = plot_lines({None: curves["cast/spread"]}, STEPS, "spread")
     return plots

@@ -37,6 +37,50 @@ def test_a_crowd_is_the_same_as_in_python(mono, export, seed):
         assert mono.Scene.Vector(controls) == pytest.approx(expected, abs=1e-6)
 
 
+def on_sphere(export, latents, source=None):
+    characters = [{"name": name, "personality": [*z, 0.25]} for name, z in zip(NAMES, latents, strict=False)]
+    inputs = [port | {"shape": [4]} if port["name"] == "personality" else port for port in export[1]["inputs"]]
+    changes = {"characters": characters, "inputs": inputs, "dials": [], "handicap_index": 3}
+    return export[1] | changes | {"latent_size": 3, "latent_from": source}
+
+
+@pytest.mark.parametrize(
+    ("latents", "source"), [([[0, 0.6, 0.8], [1, 0, 0]], None), ([[0, 0, 0], [0, 0, 0]], "side")], ids=["own", "game's"]
+)
+def test_latents_blend_and_crowd_as_in_python(mono, export, latents, source):
+    manifest = on_sphere(export, latents, source)
+    controls, model = controls_of(mono, manifest), Model(export[0], manifest)
+    for number, expected in enumerate(model.crowd(20, seed=7)):
+        mono.Crowd.JoinCrowd(controls, number, 7)
+        assert mono.Scene.Vector(controls) == pytest.approx(expected, abs=1e-6)
+    controls.Blend(NAMES[0], NAMES[1], 0.25)
+    assert mono.Scene.Vector(controls) == pytest.approx(model.personality({NAMES[0]: 3, NAMES[1]: 1}), abs=1e-6)
+    controls.SetLatent(0, -3, 4)
+    assert mono.Scene.Vector(controls) == pytest.approx([0, -0.6, 0.8, 0])
+    controls.Clear()
+    assert mono.Scene.Vector(controls) == pytest.approx([*latents[0], 0.25])
+
+
+def test_a_latent_without_a_direction_is_refused_and_changes_nothing(mono, export):
+    controls = controls_of(mono, on_sphere(export, [[1, 0, 0], [-1, 0, 0]]))
+    controls.Play(NAMES[1])
+    with pytest.raises(Refusal, match="opposites"):
+        controls.Blend(NAMES[0], NAMES[1], 0.5)
+    with pytest.raises(Refusal, match="not all 0"):
+        controls.SetLatent(0, 0, 0)
+    assert mono.Scene.Vector(controls) == [-1, 0, 0, 0.25]
+
+
+def test_the_inspector_moves_a_latent(mono, export):
+    text = json.dumps(on_sphere(export, [[1, 0, 0], [0, 0, 1]]))
+    personality = mono.add(mono.GameObject.new(), "Personality", manifest=mono.TextAsset.new(text))
+    for chosen in ({"Move freely on the sphere": True}, {"Latent y": 0.75}):
+        mono.Scene.Inspect(personality, lambda label, _, chosen=chosen: chosen.get(label))
+    assert mono.Scene.Vector(personality.Controls()) == pytest.approx([0.8, 0.6, 0, 0])
+    mono.Scene.Inspect(personality, lambda label, _: {"Character": NAMES[0]}.get(label))
+    assert mono.Scene.Vector(personality.Controls()) == [1, 0, 0, 0.25]
+
+
 @pytest.mark.parametrize("values", [None, [1, 3, 2, 2, 5]], ids=["measured", "with a dip"])
 def test_game_units_give_the_same_setting_as_in_python(mono, export, values):
     manifest = deepcopy(export[1])
@@ -67,6 +111,7 @@ def test_a_dial_is_set_in_the_games_units(mono, export, trait, setting):
         ("Blend", [[{"name": "Bruiser", "value": 2}, {"name": NAMES[1], "value": -1}]], "0 or more"),
         ("SetDial", ["speed", 0], "no dial 'speed'.*side"),
         ("SetDial", ["side", 1.5], "-1 to 1"),
+        ("SetLatent", [1, 0, 0], "Only an ADAP cast"),
         ("Difficulty", [np.nan], "0 to 1"),
         ("SetContext", ["wind", np.inf], "finite"),
         ("SetContext", ["wind", "axe"], "takes a number"),

@@ -13,6 +13,9 @@ namespace Duplex
         /// <summary>Characters and their weights. Empty means the cast's first character.</summary>
         public List<Setting> blend = new List<Setting>();
 
+        /// <summary>In an ADAP cast, a direction that is played in place of the blend. Usually empty.</summary>
+        public List<float> latent = new List<float>();
+
         public List<Setting> dials = new List<Setting>();
         public List<Setting> contexts = new List<Setting>();
         public bool hasDifficulty;

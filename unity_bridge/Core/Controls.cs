@@ -9,6 +9,11 @@ namespace Duplex
     /// </summary>
     public sealed class Controls
     {
+        const float Cancelled = 1e-3f; // a shorter mix of latents has no direction to speak of
+
+        // A blend is checked before it replaces the present one. The list is kept, so that blending does not allocate.
+        readonly List<Setting> proposed = new List<Setting>(2);
+
         public Controls(Manifest cast, ControlSettings settings = null)
         {
             Cast = cast;
@@ -40,11 +45,12 @@ namespace Duplex
             Within("blend", amount, 0);
             Cast.Characters.Named(from, "character");
             Cast.Characters.Named(to, "character");
-            Settings.blend.Clear();
+            proposed.Clear();
             if (amount < 1)
-                Settings.blend.Add(new Setting(from, 1 - amount));
+                proposed.Add(new Setting(from, 1 - amount));
             if (amount > 0)
-                Settings.blend.Add(new Setting(to, amount));
+                proposed.Add(new Setting(to, amount));
+            Become(proposed);
         }
 
         /// <summary>Becomes a mix of any characters. The weights need not sum to 1.</summary>
@@ -59,8 +65,21 @@ namespace Duplex
             }
             if (!(total > 0) || float.IsInfinity(total))
                 throw new CastException("A blend needs finite weights of 0 or more, not all 0.");
+            Become(weights);
+        }
+
+        /// <summary>In an ADAP cast, becomes the individual in this direction. Its length does not matter.</summary>
+        public void SetLatent(float x, float y, float z)
+        {
+            RequireUnbaked();
+            RequireLatents();
+            if (Finite("A latent's length", x * x + y * y + z * z) == 0 && Cast.LatentFrom == null)
+                throw new CastException("A latent needs 3 numbers, not all 0.");
             Settings.blend.Clear();
-            Settings.blend.AddRange(weights);
+            Settings.latent.Clear();
+            Settings.latent.Add(x);
+            Settings.latent.Add(y);
+            Settings.latent.Add(z);
         }
 
         public float GetDial(string name)
@@ -146,6 +165,7 @@ namespace Duplex
         public void Clear()
         {
             Settings.blend.Clear();
+            Settings.latent.Clear();
             Settings.dials.Clear();
             Settings.contexts.Clear();
             Settings.hasDifficulty = false;
@@ -162,6 +182,12 @@ namespace Duplex
                 for (var j = 0; j < row.Length; j++)
                     row[j] += share * personality[j];
             }
+            if (Settings.latent.Count > 0)
+                RequireLatents(); // a scene may outlive its ADAP cast
+            else
+                RequireDirection(Settings.blend);
+            Settings.latent.CopyTo(row);
+            PutOnSphere(row);
             foreach (var dial in Settings.dials)
                 row[Cast.Dials.Named(dial.name, "dial").Index] = dial.value;
             if (Settings.hasDifficulty)
@@ -182,7 +208,47 @@ namespace Duplex
             }
         }
 
-        int PartCount => Math.Max(Settings.blend.Count, 1);
+        void Become(IReadOnlyList<Setting> blend)
+        {
+            RequireDirection(blend);
+            Settings.latent.Clear();
+            Settings.blend.Clear();
+            for (var i = 0; i < blend.Count; i++)
+                Settings.blend.Add(blend[i]);
+        }
+
+        void RequireDirection(IReadOnlyList<Setting> blend)
+        {
+            var squares = 0f;
+            var anyDirection = false;
+            for (var axis = 0; axis < Cast.LatentSize && blend.Count > 1; axis++)
+            {
+                float mix = 0, total = 0;
+                for (var i = 0; i < blend.Count; i++)
+                {
+                    var pull = blend[i].value * Cast.Characters.Named(blend[i].name, "character").Personality[axis];
+                    anyDirection |= pull != 0;
+                    mix += pull;
+                    total += blend[i].value;
+                }
+                squares += mix / total * (mix / total);
+            }
+            if (anyDirection && squares < Cancelled * Cancelled)
+                throw new CastException(
+                    "The characters of this blend are opposites, and cancel out. Give one of them more weight.");
+        }
+
+        // All zeros stay so, since they tell the model to take the game's own latent.
+        void PutOnSphere(float[] row)
+        {
+            var squares = 0f;
+            for (var axis = 0; axis < Cast.LatentSize; axis++)
+                squares += row[axis] * row[axis];
+            for (var axis = 0; axis < Cast.LatentSize && squares > 0; axis++)
+                row[axis] /= (float)Math.Sqrt(squares);
+        }
+
+        int PartCount => Settings.latent.Count > 0 ? 0 : Math.Max(Settings.blend.Count, 1);
 
         Character Part(int i) =>
             Settings.blend.Count == 0 ? Cast.Characters[0] : Cast.Characters.Named(Settings.blend[i].name, "character");
@@ -235,6 +301,12 @@ namespace Duplex
         {
             var index = Array.IndexOf(Choices(name), choice);
             return index >= 0 ? index : throw CastException.Unknown(name, choice, Choices(name));
+        }
+
+        void RequireLatents()
+        {
+            if (Cast.LatentSize == 0)
+                throw new CastException("Only an ADAP cast has latents. Choose a character or a blend.");
         }
 
         void RequireUnbaked()

@@ -18,6 +18,8 @@ namespace Duplex
             ForMLAgents = (string)json["target"] == "mlagents";
             Plays = (string)Required(json, "plays");
             HandicapIndex = (int)Required(json, "handicap_index");
+            LatentSize = (int?)json["latent_size"] ?? 0;
+            LatentFrom = (string)json["latent_from"];
             Tolerance = (float)Required(json, "tolerance");
             Characters = Required(json, "characters").Select(ReadCharacter).ToArray();
             Dials = Required(json, "dials").Select(ReadDial).ToArray();
@@ -37,6 +39,12 @@ namespace Duplex
 
         /// <summary>The output that was evaluated and should ship: action or sampled_action.</summary>
         public string Plays { get; }
+
+        /// <summary>For ADAP, how many numbers of a personality are a point on the unit sphere. Otherwise 0.</summary>
+        public int LatentSize { get; }
+
+        /// <summary>The part of the observation that stands in for a latent of all zeros, or null.</summary>
+        public string LatentFrom { get; }
 
         public int HandicapIndex { get; }
         public float Tolerance { get; }

@@ -34,7 +34,10 @@ namespace Duplex
             // First, so that it is in reach when the settings name something that a new export has dropped.
             if (GUILayout.Button("Reset controls"))
                 Change(controls.Clear);
-            DrawBlend(controls);
+            if (controls.Settings.latent.Count > 0)
+                DrawLatent(controls);
+            else
+                DrawBlend(controls);
             foreach (var dial in controls.Cast.Dials)
                 DrawDial(controls, dial);
             Slider("Difficulty", controls.Difficulty, 0, 1, value => controls.Difficulty = value);
@@ -65,6 +68,21 @@ namespace Duplex
                 Change(() => controls.Blend(blend.Append(new Setting(unused, 1)).ToArray()));
             if (blend.Count > 1 && GUILayout.Button("Remove the last character"))
                 Change(() => controls.Blend(blend.Take(blend.Count - 1).ToArray()));
+            if (controls.Cast.LatentSize > 0 && GUILayout.Button("Move freely on the sphere"))
+            {
+                var now = new float[controls.Cast.HandicapIndex + 1];
+                controls.WritePersonality(now);
+                Change(() => controls.SetLatent(now[0], now[1], now[2]));
+            }
+        }
+
+        void DrawLatent(Controls controls)
+        {
+            var latent = controls.Settings.latent.ToArray();
+            Popup("Character", null, controls.Cast.Characters.Select(each => each.Name).ToArray(), controls.Play);
+            Slider("Latent x", latent[0], -1, 1, x => controls.SetLatent(x, latent[1], latent[2]));
+            Slider("Latent y", latent[1], -1, 1, y => controls.SetLatent(latent[0], y, latent[2]));
+            Slider("Latent z", latent[2], -1, 1, z => controls.SetLatent(latent[0], latent[1], z));
         }
 
         void DrawDial(Controls controls, Dial dial)
