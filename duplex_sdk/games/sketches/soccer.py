@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from duplex_sdk.games.sketches.strokes import OWN, RED, WHITE, Drawing, Scenery, grid, stroke
+from duplex_sdk.games.sketches.strokes import AMBER, OWN, RED, Drawing, Scenery, grid, stroke
 from duplex_sdk.games.soccer import COLUMNS, GOAL_ROWS, ROWS, Soccer, mirrored
 
 SIDES = "#7fd4ff", RED
@@ -22,7 +22,7 @@ class SoccerSketch:
             *grid("#35564a", 0.03, (1 - ROWS) * 1j, COLUMNS, ROWS),
             *(stroke(side, 0.14, *MOUTH + x) for side, x in zip(SIDES, (-0.6, COLUMNS - 0.4), strict=True)),
         ],
-        key={"ball": WHITE, "left side": SIDES[0], "right side": SIDES[1]},
+        key={"ball": AMBER, "left side": SIDES[0], "right side": SIDES[1]},
     )
 
     def __init__(self, game: Soccer) -> None:
@@ -36,4 +36,4 @@ class SoccerSketch:
         for side, place in zip(SIDES, places, strict=True):
             shapes += [stroke(side, 0.62, place), stroke(OWN, 0.48, place)]
         ball = places[holder] + (1 - 2 * holder) * (0.95 if scored else 0.36)
-        return Drawing([], [*shapes, stroke(WHITE, 0.24, ball)])
+        return Drawing([], [*shapes, stroke(AMBER, 0.24, ball)])
