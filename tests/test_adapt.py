@@ -131,6 +131,13 @@ def test_another_reward_counts_instead_of_the_games(cast):
     assert found.score == pytest.approx(-2 * abs(found.traits["stick"] + 0.5), abs=1e-6)
 
 
+def test_a_reward_reaches_workers_and_keeps_the_observation_as_the_traits(run):
+    cast = train_small("games:TwoRoutes", run, "cast.size=2", "env.workers=0", steps=100)
+    (run / "aims.py").write_text("def clock(observation, action, info):\n    return observation[1]")
+    found = cast.adapt(reward=f"{run}/aims.py:clock", overrides=["env.workers=1"], evaluations=50, episodes=1)
+    assert (found.score, found.traits["observation.1"]) == (36, 4.5)
+
+
 def test_an_opponent_in_a_game_with_more_agents(cast):
     env = {"id": Guess, "teams": [["left"], ["right"]]}
     cast.adapt("Mimic", env=env, opponent=lambda observation, mask: [-0.3], episodes=2)

@@ -65,9 +65,8 @@ class Adaptation(Showing):
             + "".join(f", {name} {who.traits[name]:.3g}" for name in shown)
             for who in (self, rival)
         ]
-        verdict = (
-            "better" if self.better else "worse" if -self.gain > STANDARD_ERRORS * self.gain_error else "no better"
-        )
+        unproven = "not clearly better" if self.gain > 0 else "no better"
+        verdict = "better" if self.better else "worse" if -self.gain > STANDARD_ERRORS * self.gain_error else unproven
         return "\n".join(
             [
                 f"After {self.evaluations} evaluations, on {self.episodes} fresh episodes (± one standard error):",
