@@ -6,6 +6,7 @@ import torch
 from duplex_sdk.analysis.evaluation import EPISODES, Evaluator
 from duplex_sdk.analysis.figures import Figures
 from duplex_sdk.analysis.rollouts import CONFIRMATION_SEED, EVALUATION_SEED
+from duplex_sdk.sphere import latents_at
 
 CANDIDATES, CANDIDATES_EACH = 48, 3  # at least, and for each character
 EFFORT = 0.25  # of training's steps
@@ -51,6 +52,5 @@ def pick_cast(returns: np.ndarray, passing: np.ndarray, traits: np.ndarray, size
 
 def even_sphere(count: int) -> np.ndarray:
     """A Fibonacci lattice: points [count, 3] that each have the same share of the sphere around them."""
-    height, angle = 1 - (2 * np.arange(count) + 1) / count, np.pi * (3 - np.sqrt(5)) * np.arange(count)
-    radius = np.sqrt(1 - height**2)
-    return np.column_stack([radius * np.cos(angle), radius * np.sin(angle), height])
+    places = np.arange(count)
+    return latents_at(np.column_stack([1 - (places + 0.5) / count, (3 - np.sqrt(5)) / 2 * places]))
