@@ -80,6 +80,7 @@ class Roster:
 
     def save(self, name: str, blend: Mapping[str, float], dials: Mapping[str, float], difficulty: float) -> None:
         """Add a character to the file, whose comments stay. The blend may name any character that ships."""
+        self.require_free(name)
         if not 0 <= difficulty <= 1:
             raise ConfigError(f"The difficulty goes from 0 to 1; got {difficulty}.")
         size = len(self.ids) if self.latents is None else self.latents.shape[1]
@@ -92,12 +93,12 @@ class Roster:
 
     def save_personality(self, name: str, personality: Sequence[float]) -> None:
         """Add a character that has this vector."""
+        self.require_free(name)
         style, turns = np.split(np.array(personality[:-1]), [len(personality) - 1 - len(self.dials)])
         self._add(name, style, dict(zip(self.dials, turns.round(6).tolist(), strict=True)), 1 - personality[-1])
 
     def _add(self, name: str, style: np.ndarray, dials: Mapping[str, float], difficulty: float) -> None:
         """`style` is a weight for each trained character, or a latent."""
-        self.require_free(name)
         numbers = style.round(6).tolist()
         recipe = Recipe(
             blend={own: n for own, n in zip(self.ids, numbers, strict=True) if n} if self.latents is None else {},
