@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from duplex_sdk.actors import Actor, GatedActor, LatentActor
+from duplex_sdk.anchors import Anchors
 from duplex_sdk.config import AdapConfig, Config
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.perception import Encoder
@@ -62,8 +63,9 @@ class Policy(nn.Module):
         else:
             self.actor = GatedActor(self.encoder, self.style_size, settings.width)
         self.decoder = Decoder(layout)
-        # Row i is the style that character i plays: its own, unless it had to be reined in towards another.
-        self.styles = nn.Buffer(torch.eye(self.style_size))
+        # For each anchor context, the style that each character plays: its own, unless it had to be reined in there.
+        self.styles = nn.Buffer(torch.eye(self.style_size).repeat(len(layout.contexts), 1))
+        self.anchors = Anchors(layout.contexts) if layout.context_size else None
         # Calibration's results: what the network is given at evenly spaced settings of each dial and of the handicap,
         # and how much of the steadiest character a blend of each pair takes.
         self.turns = nn.Buffer(torch.tensor(DIAL_SETTINGS).repeat(self.characters, len(config.dials), 1))
@@ -87,7 +89,7 @@ class Policy(nn.Module):
             past = torch.where(filled > 0.5, history[:, :-1], torch.cat([frame] * (self.encoder.history - 1), 1))
             senses = torch.cat([past, frame], 1)
             history = torch.cat([senses[:, self.layout.frame_size :], 0 * filled + 1], 1)
-        style, lapse = self._on_sphere(personality, frame) if self.latent_size else self._calibrated(personality)
+        style, lapse = (self._on_sphere if self.latent_size else self._calibrated)(personality, frame)
         # A lapse first dulls perception, which leaves a style its posture and habits, and at last stills the hands.
         output = self.actor(self.encoder(senses) * (1 - lapse), style)
         output = output * (1 - lapse * lapse) + self.idling * lapse * lapse
@@ -95,7 +97,7 @@ class Policy(nn.Module):
         sampled = self.actor.choose(output, mask, randomness=output.new_ones(1))
         return self.decoder(deterministic), self.decoder(sampled), history
 
-    def _calibrated(self, personality: Tensor) -> tuple[Tensor, Tensor]:
+    def _calibrated(self, personality: Tensor, frame: Tensor) -> tuple[Tensor, Tensor]:
         weights, handicap = personality[:, : self.characters], personality[:, self.style_size :]
         lapse = _interpolate(handicap, weights @ self.lapses, HANDICAP_KNOTS)
         steadying = ((weights @ self.steadying) * weights).sum(1, keepdim=True).clamp(0, 1)
@@ -103,7 +105,10 @@ class Policy(nn.Module):
         for dial in range(self.style_size - self.characters):
             turn = personality[:, self.characters + dial : self.characters + dial + 1]
             parts.append(_interpolate((turn + 1) / 2, weights @ self.turns[:, dial], len(DIAL_SETTINGS)))
-        return torch.cat(parts, 1) @ self.styles, lapse
+        style = torch.cat(parts, 1)
+        if self.anchors:
+            style = self.anchors(frame[:, self.layout.frame_columns["context"]], style)
+        return style @ self.styles, lapse
 
     def _on_sphere(self, personality: Tensor, frame: Tensor) -> tuple[Tensor, Tensor]:
         latent, handicap = personality[:, : self.latent_size], personality[:, self.latent_size :]

@@ -8,10 +8,10 @@ from games import Game, box
 
 import duplex_sdk
 from duplex_sdk import ConfigError
-from duplex_sdk.algorithms.anchors import nearness
 from duplex_sdk.algorithms.duplex.learner import DuplexLearner
 from duplex_sdk.algorithms.engine import choose_engine
 from duplex_sdk.analysis.rollouts import play_at_random
+from duplex_sdk.anchors import nearness
 from duplex_sdk.envs.world import FIRST, TERMINATED, Rows
 from duplex_sdk.export.graph import Inputs
 from duplex_sdk.export.verify import verified_graph

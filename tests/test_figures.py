@@ -7,6 +7,7 @@ from games import Game
 from duplex_sdk.analysis.diagnoses import diagnose
 from duplex_sdk.analysis.evaluation import Evaluator
 from duplex_sdk.analysis.figures import summarise
+from duplex_sdk.analysis.reins import confirm
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.policy import Policy
@@ -51,7 +52,7 @@ def test_a_character_under_the_floor_is_reined_in_no_further_than_needed():
     policy.actor.second.weight[0, 0] = policy.actor.head.weight[0, 0] = 1
     evaluator = Evaluator(world, policy, config, {"count": 1})
     assert evaluator.measure(200, 0).worst_quality < 0.6
-    confirmed = evaluator.confirm()
+    confirmed = confirm(evaluator)
     assert evaluator.measure(200, 0).worst_quality == pytest.approx(0.85, abs=0.07)
     assert policy.styles[:2].tolist() == [[1, 0, 0], [0, 1, 0]]
     reins = [character.reined_in for character in confirmed.characters]

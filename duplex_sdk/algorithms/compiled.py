@@ -101,7 +101,7 @@ class GraphedStep:
 def _build_id() -> str:
     """Changes whenever compiled code would: with the learner's source, torch, or the processor."""
     package = Path(__file__).parents[1]
-    sources = [package / f"{name}.py" for name in ("actors", "perception", "policy", "spaces", "envs/world")]
+    sources = [package / f"{name}.py" for name in ("actors", "anchors", "perception", "policy", "spaces", "envs/world")]
     sources += sorted(package.glob("algorithms/**/*.py"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     processor = sorted(torch.cpu.get_capabilities().items())

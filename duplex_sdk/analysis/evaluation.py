@@ -1,4 +1,4 @@
-"""Playing a cast's ONNX graph on unseen seeds, and reining in characters that miss the floor."""
+"""Playing a cast's ONNX graph on unseen seeds."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -6,9 +6,9 @@ import numpy as np
 import onnxruntime
 import torch
 
-from duplex_sdk.algorithms.anchors import nearness
-from duplex_sdk.analysis.figures import Figures, Rein, character_name, over_contexts, standard_errors, summarise
-from duplex_sdk.analysis.rollouts import CONFIRMATION_SEED, EVALUATION_SEED, Player, play, play_agents, play_at_random
+from duplex_sdk.analysis.figures import Figures, Rein, over_contexts, standard_errors, summarise
+from duplex_sdk.analysis.rollouts import Player, play, play_agents, play_at_random
+from duplex_sdk.anchors import nearness
 from duplex_sdk.config import Config
 from duplex_sdk.contexts import Setting
 from duplex_sdk.envs.episodes import Episode, team_episode
@@ -18,8 +18,6 @@ from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.policy import Policy
 
 EPISODES = 20
-OWN_SHARES = (0.85, 0.7, 0.55, 0.4, 0.25)  # of a reined character's style; the rest is its partner's
-PARTNERS = 3  # the best scorers, among whom a character finds the one that steadies it most
 SAFETY = 0.2  # of the way from the floor to the best, for mishaps too rare to show in these episodes
 STANDARD_ERRORS = 1.5
 
@@ -61,42 +59,11 @@ class Evaluator:
         """`cast` gives personalities by name, in place of the trained characters."""
         records = self.play_everyone(self.seeds(seed, episodes), list(cast.values()) if cast else None)
         difficulties = {name: round(1 - float(z[-1]), 6) for name, z in (cast or {}).items()}
-        figures = self._summarise(*records, seed, difficulties)
+        figures = self.summarise(*records, seed, difficulties)
         if self.policy.latent_size:
             crowd = map(team_episode, self.play_crowd(self.seeds(seed, episodes)))
             figures.crowd_return = float(np.mean([match.score for match in crowd]))
         return figures
-
-    def confirm(self) -> Figures:
-        """Blend each character that is not safely above the floor with a stronger one, as little as will do.
-
-        Changes the policy. The figures are never from the episodes that chose the blends.
-        """
-        seeds = self.seeds(CONFIRMATION_SEED, EPISODES)
-        cast, random = self.play_everyone(seeds)
-        scores, pure, styles = self.scores, self.policy.personalities(), self.policy.styles.clone()
-        first, baseline = scores(cast).mean(2), scores([random])[0].mean(1)
-
-        def worst_quality(record: Record) -> float:
-            quality = (scores([record])[0].mean(1) - baseline) / (first.max(0) - baseline).clip(min=1e-12)
-            return float(np.ma.filled(quality.min(), 0))
-
-        own = np.array([worst_quality(record) for record in cast])
-        partners = np.argsort(-own)[:PARTNERS]
-        for share in OWN_SHARES:
-            short = np.flatnonzero(self.falls_short(scores(cast), baseline))
-            pairs = [(i, j) for i in short for j in partners if own[j] > own[i]]
-            if not pairs:
-                break
-            blends = np.array([share * pure[i] + (1 - share) * pure[j] for i, j in pairs])
-            for (i, j), blend, record in zip(pairs, blends, self.play(blends, seeds), strict=True):
-                if worst_quality(record) > worst_quality(cast[i]):
-                    cast[i], styles[i] = record, torch.from_numpy(blend[: len(styles)])
-                    self.reins[character_name(int(i))] = Rein(towards=character_name(j), own_share=share)
-        if not self.reins:
-            return self._summarise(cast, random, CONFIRMATION_SEED)
-        self.policy.styles.copy_(styles)
-        return self.measure(EPISODES, EVALUATION_SEED)
 
     def play_everyone(
         self, seeds: Sequence[int], personalities: list[np.ndarray] | None = None
@@ -107,9 +74,9 @@ class Evaluator:
         cast = self.play(np.array(personalities or self.policy.personalities()), seeds)
         return cast, [play_at_random(self.world, self.policy, seeds, context) for context in self.grid]
 
-    def play(self, personalities: np.ndarray, seeds: Sequence[int]) -> list[Record]:
+    def play(self, personalities: np.ndarray, seeds: Sequence[int], grid: list[Setting] | None = None) -> list[Record]:
         player = self._player(lambda _, match: personalities[match // len(seeds)])
-        played = [play(self.world, player, list(seeds) * len(personalities), context) for context in self.grid]
+        played = [play(self.world, player, list(seeds) * len(personalities), context) for context in grid or self.grid]
         firsts = range(0, len(played[0]), len(seeds))
         return [[episodes[first : first + len(seeds)] for episodes in played] for first in firsts]
 
@@ -148,7 +115,7 @@ class Evaluator:
         quality = (returns - baseline - STANDARD_ERRORS * doubt) / span
         return np.ma.filled(quality.min(1), 1) < floor + SAFETY * (1 - floor)
 
-    def _summarise(
+    def summarise(
         self, cast: list[Record], random: Record, seed: int, difficulties: Mapping[str, float] | None = None
     ) -> Figures:
         parts, floor = [], self.cast.quality_floor

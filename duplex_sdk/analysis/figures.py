@@ -16,7 +16,8 @@ class Rein(BaseModel):
     """How a character that fell short of the floor was blended with a stronger one."""
 
     towards: str
-    own_share: float
+    own_share: float  # the least in any context
+    where: list[Setting] = []  # the contexts, if the cast has any
 
 
 class CharacterFigures(BaseModel):

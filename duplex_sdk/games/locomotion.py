@@ -32,6 +32,7 @@ JOINT_SPEED_LIMIT = 10  # in the observation, where an impact would otherwise dr
 class Body(NamedTuple):
     file: str
     timestep: float
+    gear: float  # of every motor
     root: int  # how many of MuJoCo's first positions are places on the floor, which the observation leaves out
     start_noise: float
     lowest: float  # the torso's height, and
@@ -41,8 +42,8 @@ class Body(NamedTuple):
 
 
 BODIES = {
-    "walker": Body("walker2d_v5.xml", 0.004, 1, 0.005, lowest=0.7, most_tilt=1.0, pace=2.5, leap=0.25),
-    "ant": Body("ant.xml", 0.01, 2, 0.1, lowest=0.27, most_tilt=1.4, pace=2.5, leap=0.4),
+    "walker": Body("walker2d_v5.xml", 0.004, 100, 1, 0.005, lowest=0.7, most_tilt=1.0, pace=2.5, leap=0.25),
+    "ant": Body("ant.xml", 0.008, 60, 2, 0.1, lowest=0.27, most_tilt=1.4, pace=1.5, leap=0.2),
 }
 
 
@@ -128,6 +129,8 @@ def _build(body: Body) -> "mujoco.MjModel":
     spec.geom("floor").material = ""
     # A quarter of the work of the files' Runge-Kutta.
     spec.option.integrator, spec.option.timestep = mujoco.mjtIntegrator.mjINT_IMPLICITFAST, body.timestep
+    for motor in spec.actuators:
+        motor.gear[0] = body.gear
     ceiling = spec.worldbody.add_body(mocap=True, quat=[0, 1, 0, 0])
     ceiling.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], conaffinity=1)
     return spec.compile()

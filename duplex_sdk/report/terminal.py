@@ -43,9 +43,10 @@ def print_figures(console: Console, figures: Figures) -> None:
         console.print(_context_table(figures))
     for character in figures.characters:
         if rein := character.reined_in:
-            console.print(
-                f"To keep the floor, {character.name} is {rein.own_share:.0%} its own style, the rest {rein.towards}."
-            )
+            blend = f"{rein.own_share:.0%} its own style, the rest {rein.towards}"
+            if rein.where:
+                blend = f"reined in for {len(rein.where)} of the contexts, at most to {blend}"
+            console.print(f"To keep the floor, {character.name} is {blend}.")
     for problem in figures.problems:
         console.print(problem, style="yellow")
 

@@ -16,6 +16,7 @@ from duplex_sdk.analysis.auditions import audition
 from duplex_sdk.analysis.controls import Calibrator, Controls
 from duplex_sdk.analysis.evaluation import Evaluator
 from duplex_sdk.analysis.names import descriptive_names
+from duplex_sdk.analysis.reins import confirm
 from duplex_sdk.config import Config, to_data
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.envs.world import World
@@ -82,7 +83,7 @@ def _finish(
         # A run that has trained on keeps the characters that it had, where they are still good enough.
         figures = audition(evaluator, steps, folder.load_cast()[0]["latents"] if folder.cast.exists() else None)
     else:
-        figures = evaluator.confirm()
+        figures = confirm(evaluator)
     controls = Controls()
     if config.cast.calibrate:
         calibrator = Calibrator(evaluator, figures, config.dials, steps)

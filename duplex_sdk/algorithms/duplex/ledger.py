@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from duplex_sdk.algorithms.anchors import SHARP, nearness
 from duplex_sdk.algorithms.state import State
+from duplex_sdk.anchors import SHARP, nearness
 from duplex_sdk.config import Config
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.spaces import Layout

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from duplex_sdk.algorithms import flat
-from duplex_sdk.algorithms.anchors import nearness
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.duplex.critic import Critic
 from duplex_sdk.algorithms.duplex.styles import draw_styles
 from duplex_sdk.algorithms.engine import Engine
+from duplex_sdk.anchors import nearness
 from duplex_sdk.config import Config
 from duplex_sdk.envs.world import TERMINATED
 from duplex_sdk.policy import Policy
