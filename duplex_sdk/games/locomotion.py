@@ -43,7 +43,7 @@ class Body(NamedTuple):
 
 BODIES = {
     "walker": Body("walker2d_v5.xml", 0.004, 100, 1, 0.005, lowest=0.7, most_tilt=1.0, pace=2.5, leap=0.25),
-    "ant": Body("ant.xml", 0.008, 60, 2, 0.1, lowest=0.27, most_tilt=1.4, pace=1.5, leap=0.2),
+    "ant": Body("ant.xml", 0.006, 70, 2, 0.1, lowest=0.27, most_tilt=1.4, pace=1.5, leap=0.2),
 }
 
 

@@ -16,6 +16,7 @@ TIGHTENING = (0.6, 0.8)  # the floor is pressed only from here, since a new styl
 SETTLING = 0.6  # from here pushes keep their direction, so that nobody ends between two styles
 HEADING_LAG, CENTRE_LAG = 0.1, 0.05
 BEST_LAG = 0.1  # v̂ rises at once but sinks slowly, so that a stumbling lead does not lower the bar
+CONSTANCY = 2.0  # how much a character's way in all contexts counts beside its way in one, so that it stays itself
 DIAL_PUSH = 0.25  # of the cast's reward per step, for each standard deviation of the trait
 
 
@@ -83,7 +84,10 @@ class Coach:
 
     @staticmethod
     def _directions(gaps: np.ndarray) -> np.ndarray:
-        """Unit vectors away from the nearest neighbour. Exact twins have none, so each gets one of its own."""
+        """Unit vectors away from the nearest neighbours. Exact twins have none, so each gets one of its own."""
         characters, traits = gaps.shape[1:]
         apart = gaps + 1e-9 * np.random.default_rng(0).standard_normal((characters, traits))
+        if len(gaps) > 1:
+            apart /= np.linalg.norm(apart, axis=-1, keepdims=True)
+            apart += CONSTANCY * apart.mean(0)
         return apart / np.linalg.norm(apart, axis=-1, keepdims=True)
