@@ -56,10 +56,15 @@ def mean_return(episodes: list[Episode]) -> float:
 
 
 def functions(cast: Cast) -> dict:
-    """The root mean square error over all x, of the best of 200 latents for each function."""
+    """Among 200 latents: the share of x at which one is within 0.05, and the best one's RMS error over all x."""
     x = np.linspace(0, 1, 101)
     curves = np.array([cast.act(x[:, None], latent)[:, 0] for latent in cast.model.crowd(200)])
-    return {name: np.sqrt(np.square(curves - f(x)).mean(1)).min() for name, f in FUNCTIONS.items()}
+    figures = {}
+    for name, function in FUNCTIONS.items():
+        errors = np.abs(curves - function(x))
+        figures[f"{name}: covered"] = (errors.min(0) <= 0.05).mean()
+        figures[f"{name}: error"] = np.sqrt(np.square(errors).mean(1)).min()
+    return figures
 
 
 def goals(cast: Cast) -> dict:

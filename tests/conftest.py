@@ -9,6 +9,8 @@ torch.set_num_threads(1)
 # Small enough to learn a tiny game in seconds.
 SMALL = ["algorithm.width=32", "algorithm.batch_size=64", "algorithm.warmup_steps=200", "algorithm.replay_size=20000"]
 SMALL += ["algorithm.steps_per_update=4", "cast.calibrate=false"]
+ADAP = ["algorithm={name: adap, width: 32, batch_size: 64, rollout_steps: 256, learning_rate: 3e-3}"]
+ADAP += ["cast.calibrate=false"]
 
 
 def small_config(game, *overrides, **settings):
@@ -18,6 +20,15 @@ def small_config(game, *overrides, **settings):
 def train_small(game, out, *overrides, steps=400, **settings):
     overrides = [*SMALL, f"budget.steps={steps}", *overrides]
     return duplex_sdk.train({"env": {"id": game}}, out, overrides=overrides, **{"quiet": True} | settings)
+
+
+def adap_config(game, *overrides):
+    return parse_config({"env": {"id": game}}, [*ADAP, *overrides])
+
+
+def train_adap(game, out, *overrides, steps=400, **settings):
+    overrides = [*ADAP, f"budget.steps={steps}", *overrides]
+    return duplex_sdk.train({"env": {"id": game}}, out, overrides=overrides, quiet=True, **settings)
 
 
 @pytest.fixture

@@ -94,8 +94,10 @@ def test_files_are_found_beside_the_config(load, tmp_path):
     assert load("env: {id: my game/game.py:make}").env.id == f"{tmp_path / 'my game' / 'game.py'}:make"
 
 
-def test_the_manual_lists_every_setting_and_its_default(load):
-    manual, config = (Path(__file__).parents[1] / "docs/config.md").read_text("utf-8"), load(HEAD).model_dump()
+@pytest.mark.parametrize("algorithm", ["duplex", "adap"])
+def test_the_manual_lists_every_setting_and_its_default(load, algorithm):
+    manual = (Path(__file__).parents[1] / "docs/config.md").read_text("utf-8")
+    config = load(f"{HEAD}\nalgorithm: {{name: {algorithm}}}").model_dump()
     for name, section in config.items():
         defaults = {f"{name}.{key}": x for key, x in section.items()} if isinstance(section, dict) else {name: section}
         for key, default in defaults.items():

@@ -131,3 +131,46 @@ def test_check_warns_of_a_context_that_the_game_ignores():
     contexts = {"wind": {"range": [20, 80]}, "level": {"choices": ["land", "sea"]}}
     warnings = (duplex_sdk.check(game, contexts=contexts).warnings for game in (Game, Windy))
     assert ["contexts change nothing" in str(each) for each in warnings] == [True, False]
+
+
+class Fork(Game):
+    """On a dry day both outer lanes pay well. On a wet day only the middle pays, and far less."""
+
+    def __init__(self):
+        super().__init__(2)
+
+    def reset(self, seed, options):
+        self.wet, self.lane = options["day"] == "wet", 0.0
+        return super().reset(seed=seed)
+
+    def earn(self, action):
+        self.lane = float(action[0])
+        return 1 - self.lane**2 if self.wet else 5 * self.lane**2
+
+    def report(self):
+        return {"lane": self.lane}
+
+
+def test_where_the_best_route_depends_on_the_context_pooling_misses_the_floor(tmp_path, monkeypatch):
+    monkeypatch.setattr("duplex_sdk.analysis.reins.OWN_SHARES", ())  # so that this shows what training did
+
+    def days(per_context):
+        settings = {"traits": {"lane": {"info": "lane"}}, "contexts": {"day": {"choices": ["dry", "wet"]}}}
+        overrides = "cast.size=2", "cast.quality_floor=0.6", f"algorithm.per_context={per_context}"
+        return train_small(Fork, tmp_path / per_context, *overrides, steps=10_000, **settings).figures.by_context
+
+    (dry, wet), (_, pooled_wet) = days("true"), days("false")
+    assert dry.spread > 1.5
+    assert wet.spread > 0.1
+    assert min(dry.worst_quality, wet.worst_quality) >= 0.6
+    assert pooled_wet.worst_quality < 0.3
+
+
+def test_evaluation_also_plays_the_configs_unseen_contexts(run):
+    contexts = {"wind": {"range": [20, 80]}, "level": {"choices": ["land", "sea"]}}
+    cast = train_small(Windy, run, "also_evaluate=[{wind: 120}, {wind: 20, level: sea}]", contexts=contexts)
+    parts = cast.evaluate(2).by_context
+    assert [part.context["wind"] for part in parts if part.unseen] == [120, 120]
+    assert len(parts) == len(cast.figures.by_context) + 2
+    with pytest.raises(ConfigError, match="also_evaluate: There is no context 'wnd'"):
+        small_config(Windy, "also_evaluate=[{wnd: 1}]", contexts=contexts)

@@ -16,12 +16,12 @@ from duplex_sdk.policy import Policy
 
 
 class Form(NamedTuple):
-    """How each character has lately played in training. ADAP has none yet, and gives one row for its population."""
+    """How each character has lately played in training."""
 
     returns: np.ndarray  # NaN until tried
     traits: np.ndarray
     random_return: float
-    freedom: np.ndarray | None = None  # λ
+    freedom: np.ndarray  # λ
 
 
 class Learner(Protocol):
@@ -44,7 +44,8 @@ class Learner(Protocol):
     def learn(self, progress: float) -> None:
         """Make the updates that the steps so far have earned."""
 
-    def form(self) -> Form: ...
+    def form(self) -> Form | float:
+        """ADAP has no characters yet, and gives its population's recent return."""
 
     def metrics(self) -> dict[str, float]: ...
 

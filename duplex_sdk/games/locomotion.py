@@ -5,6 +5,7 @@ The tasks, rewards and ranges are this project's own; docs/multitask.md gives th
 
 from copy import copy
 from importlib.resources import files
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -14,11 +15,6 @@ from gymnasium.vector.utils import batch_space
 
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.games.vectorised import Solo, restarting
-
-try:
-    import mujoco
-except ImportError:
-    raise ConfigError("The walker and the ant need MuJoCo. Install this package's extra: duplex-sdk[mujoco].") from None
 
 TASKS = ("walk", "jump")
 STEPS = 300
@@ -39,11 +35,14 @@ class Body(NamedTuple):
     most_tilt: float  # its angle from upright, beyond which the body has fallen
     pace: float  # the speed that earns full pay
     leap: float  # the height of the body's lowest point that does
+    far_limbs: range  # as seen from the side
 
 
 BODIES = {
-    "walker": Body("walker2d_v5.xml", 0.004, 100, 1, 0.005, lowest=0.7, most_tilt=1.0, pace=2.5, leap=0.25),
-    "ant": Body("ant.xml", 0.006, 70, 2, 0.1, lowest=0.27, most_tilt=1.4, pace=1.5, leap=0.2),
+    "walker": Body(
+        "walker2d_v5.xml", 0.004, 100, 1, 0.005, lowest=0.7, most_tilt=1.0, pace=2.5, leap=0.25, far_limbs=range(4, 7)
+    ),
+    "ant": Body("ant.xml", 0.006, 70, 2, 0.1, lowest=0.27, most_tilt=1.4, pace=1.5, leap=0.2, far_limbs=range(1, 7)),
 }
 
 
@@ -55,9 +54,13 @@ class Locomotion(VectorEnv):
     def __init__(
         self, num_envs: int = 1, body: str = "walker", task: str = "walk", gravity: float = 9.81, ceiling: float = 100
     ) -> None:
-        self.num_envs, self.body = num_envs, BODIES[body]
+        if find_spec("mujoco") is None:
+            raise ConfigError("The walker and the ant need MuJoCo. Install this package's extra: duplex-sdk[mujoco].")
+        import mujoco
+
+        self.mujoco, self.num_envs, self.body = mujoco, num_envs, BODIES[body]
         self.usual = {"task": task, "gravity": gravity, "ceiling": ceiling}
-        model = _build(self.body)
+        model = _build(mujoco, self.body)
         self.models = [copy(model) for _ in range(num_envs)]
         self.states = [mujoco.MjData(model) for _ in range(num_envs)]
         self.tick = SUBSTEPS * self.body.timestep
@@ -79,11 +82,11 @@ class Locomotion(VectorEnv):
                 raise ConfigError(f"The task should be {' or '.join(TASKS)}; got {task!r}.")
             model, state, noise = self.models[match], self.states[match], self.body.start_noise
             model.opt.gravity[2] = -gravity
-            mujoco.mj_resetData(model, state)
+            self.mujoco.mj_resetData(model, state)
             state.mocap_pos[0, 2] = ceiling
             state.qpos += random.uniform(-noise, noise, model.nq)
             state.qvel += random.uniform(-noise, noise, model.nv)
-            mujoco.mj_forward(model, state)
+            self.mujoco.mj_forward(model, state)
             self.jumping[match], self.steps[match] = task == "jump", 0
         return self._look()[0], {}
 
@@ -91,7 +94,7 @@ class Locomotion(VectorEnv):
         body, speed = self.body, np.empty(self.num_envs)
         for match, (model, state, action) in enumerate(zip(self.models, self.states, actions, strict=True)):
             before, state.ctrl = state.qpos[0], action
-            mujoco.mj_step(model, state, SUBSTEPS)
+            self.mujoco.mj_step(model, state, SUBSTEPS)
             speed[match] = (state.qpos[0] - before) / self.tick
         self.steps += 1
         observations, clearance, upright = self._look()
@@ -122,7 +125,7 @@ def solo_locomotion(**settings: Any) -> Solo:
     return Solo(Locomotion(1, **settings))
 
 
-def _build(body: Body) -> "mujoco.MjModel":
+def _build(mujoco: Any, body: Body) -> Any:
     spec = mujoco.MjSpec.from_string(files("gymnasium").joinpath("envs/mujoco/assets", body.file).read_text())
     for unseen in (*spec.textures, *spec.materials):  # nothing here is drawn by MuJoCo, and each copy would hold them
         spec.delete(unseen)

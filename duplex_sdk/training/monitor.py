@@ -74,9 +74,10 @@ class Monitor:
 
     def _measure(self) -> tuple[dict[str, np.ndarray], dict[str, float]]:
         """Columns with a number for each player, and numbers for the whole cast."""
-        returns, traits, random_return, freedom = self.learner.form()
-        if freedom is None:
-            return {"return": returns}, {}
+        form = self.learner.form()
+        if isinstance(form, float):
+            return {"return": np.array([form])}, {}
+        returns, traits, random_return, freedom = form
         tried = ~np.isnan(returns)
         quality = qualities(np.where(tried, returns, random_return), random_return)
         characters = {"return": returns, "quality": quality, "freedom": freedom}

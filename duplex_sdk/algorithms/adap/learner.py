@@ -9,7 +9,7 @@ from torch import Tensor
 from duplex_sdk.algorithms.adap import equations
 from duplex_sdk.algorithms.adap.update import LATENTS, METRICS, Update
 from duplex_sdk.algorithms.engine import Engine
-from duplex_sdk.algorithms.learning import Form, diverged
+from duplex_sdk.algorithms.learning import diverged
 from duplex_sdk.algorithms.replay import Replay
 from duplex_sdk.algorithms.scales import Moments
 from duplex_sdk.algorithms.state import State, join, overwrite, part
@@ -37,13 +37,12 @@ class AdapLearner:
         self.survey, self.tally, self.returns = Survey(layout), Tally(layout, seats), Moments(1)
         self.latents = np.zeros((seats, policy.latent_size), np.float32)
         self.steps, self.learned_steps, self.episodes = (np.zeros((), np.int64) for _ in range(3))
-        self.recent, self.random_return, self.head_start = np.zeros(1 + len(layout.traits)), np.zeros(()), np.zeros(())
+        self.recent_return, self.head_start = np.zeros(()), np.zeros(())
         self.latest = torch.zeros(len(METRICS))
         graph = self.settings.model_dump(include={"model", "latent"}), self.update.diverse, policy.encoder.history
         self.step = engine.speed_up(self.update.step, f"{graph}{layout!r}")
 
     def meet_random_policy(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
-        self.random_return[...] = np.mean([episode.score for episode in episodes])
         self.survey.add_random_play(episodes, time_limit)
 
     def warm_up(self) -> None:
@@ -56,7 +55,7 @@ class AdapLearner:
         for episode in self.tally.add(rows):
             if episode.match != UNRATED:
                 self.episodes += 1
-                self.recent += ([episode.score, *episode.traits] - self.recent) / min(self.episodes, RECENT_EPISODES)
+                self.recent_return += (episode.score - self.recent_return) / min(self.episodes, RECENT_EPISODES)
         stored, deciding, actor = self.stored, rows.deciding, self.policy.actor
         table = np.zeros((len(rows), stored["output"].stop), np.float32)
         table[:, stored["row"]], table[:, stored["latent"]] = rows.table[:, stored["row"]], self._latents_for(rows)
@@ -97,9 +96,8 @@ class AdapLearner:
         if not (self.latest.isfinite().all() and state["actor"].isfinite().all()):
             raise diverged(self.steps)
 
-    def form(self) -> Form:
-        returns = self.recent[:1] if self.episodes else np.full(1, np.nan)
-        return Form(returns, self.recent[None, 1:], float(self.random_return))
+    def form(self) -> float:
+        return float(self.recent_return) if self.episodes else np.nan
 
     def metrics(self) -> dict[str, float]:
         return dict(zip(METRICS, self.latest.tolist(), strict=True))
@@ -141,6 +139,8 @@ class AdapLearner:
         # Both are standardised, so that no coefficient depends on the units of the reward.
         targets = (returns - self.returns.mean) / self.returns.scale()
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        # Until the game first pays they are only magnified noise, which would drown the regulariser's exploring.
+        advantages *= self.survey.gains.mean[0] != 0 or self.survey.gains.variance[0] > 0
 
         latent, drawn, output = (table[:, stored[name]][starts] for name in ("latent", "drawn", "output"))
         mask = table[:, columns["mask"]][starts]
@@ -156,6 +156,6 @@ class AdapLearner:
         return torch.cat(values).cpu().numpy()
 
     def _arrays(self) -> State:
-        names = ("steps", "learned_steps", "episodes", "latents", "recent", "random_return")
+        names = ("steps", "learned_steps", "episodes", "latents", "recent_return")
         own = {name: getattr(self, name) for name in names} | {"tally": self.tally.sums}
         return own | self.survey.state() | join(replay=self.replay.state(), returns=self.returns.state())

@@ -7,11 +7,13 @@ from duplex_sdk.games.arena import Arena
 from duplex_sdk.games.crowds import OneMatch
 from duplex_sdk.games.farmworld import Farmworld
 from duplex_sdk.games.function_world import FunctionWorld
+from duplex_sdk.games.locomotion import Locomotion
 from duplex_sdk.games.multigoal import MultiGoal
 from duplex_sdk.games.racer import Racer
 from duplex_sdk.games.sketches.arena import ArenaSketch
 from duplex_sdk.games.sketches.farmworld import FarmSketch
 from duplex_sdk.games.sketches.function_world import FunctionSketch
+from duplex_sdk.games.sketches.locomotion import LocomotionSketch
 from duplex_sdk.games.sketches.multigoal import GoalSketch
 from duplex_sdk.games.sketches.racer import BRAKING, RacerSketch
 from duplex_sdk.games.sketches.soccer import SoccerSketch
@@ -28,6 +30,7 @@ SKETCHES: dict[type, Callable[[Any], Sketch]] = {
     Soccer: SoccerSketch,
     MultiGoal: GoalSketch,
     FunctionWorld: FunctionSketch,
+    Locomotion: LocomotionSketch,
 }
 
 
