@@ -42,6 +42,9 @@ SUITES: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "ant": {"ant": ("samples/ant.yaml",)},
     "arena": {"arena": ("samples/arena.yaml",), "arena-no-diversity": ("samples/arena.yaml", "algorithm.diversity=0")},
+    "arena-adap": {
+        "arena-adap": ("samples/arena.yaml", "algorithm.name=adap", "budget.steps=8000000", "env.copies=64")
+    },
     "dials": {
         "walker-dials": ("samples/walker.yaml", "traits.height.dial=true", "traits.lean.dial=true"),
         "arena-dials": ("samples/arena.yaml", "traits.attacks.dial=true", "traits.cover.dial=true"),

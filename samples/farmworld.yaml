@@ -7,5 +7,13 @@ traits:
   towers: {info: tower_hits}
   moves: {info: moved}
 cast: {size: 4, plays: sampled_action}
-algorithm: {name: adap, width: 64, batch_size: 1024, rollout_steps: 16384, passes: 2}
+algorithm:
+  name: adap
+  entropy: 0.02
+  discount: 0.99
+  trace_decay: 0.8  # an agent's health says most of what is to come, and the rest is luck
+  width: 64
+  batch_size: 1024
+  rollout_steps: 16384
+  passes: 2
 budget: {steps: 10_000_000}

@@ -8,5 +8,14 @@ traits:
   towers: {info: tower_hits}
   farmers: {info: agent_hits}
 cast: {size: 1, plays: sampled_action}
-algorithm: {name: adap, latent: profile, width: 64, batch_size: 1024, rollout_steps: 16384, passes: 2}
+algorithm:
+  name: adap
+  latent: profile
+  entropy: 0.02
+  discount: 0.99
+  trace_decay: 0.8  # an agent's health says most of what is to come, and the rest is luck
+  width: 64
+  batch_size: 1024
+  rollout_steps: 16384
+  passes: 2
 budget: {steps: 6_000_000}

@@ -5,5 +5,5 @@ env:
 traits:
   function: {info: function}
 cast: {size: 3}
-algorithm: {name: adap, width: 64}
+algorithm: {name: adap, diversity: 6, width: 64, rollout_steps: 2048}
 budget: {steps: 400_000}

@@ -42,15 +42,28 @@ def test_the_regulariser_fills_every_good_door_and_plain_ppo_only_the_best(tmp_p
     def doors(diversity):
         settings = {"steps": 8000, "traits": {"door": {"info": "door"}}}
         cast = train_adap(
-            Doors, tmp_path / str(diversity), "cast.size=3", f"algorithm.diversity={diversity}", **settings
+            Doors,
+            tmp_path / str(diversity),
+            "cast.size=3",
+            "cast.quality_floor=0.5",
+            "algorithm.entropy=0.1",
+            f"algorithm.diversity={diversity}",
+            **settings,
         )
         crowd = np.bincount(cast.act(np.zeros((100, 1)), cast.model.crowd(100)), minlength=4)
-        return sorted(character.traits["door"] for character in cast.figures.characters), crowd
+        return cast.figures, crowd
 
-    cast, crowd = doors(20)
-    assert cast == [0, 1, 2]
+    figures, crowd = doors(10)
+    print(crowd, figures.problems)
+    assert sorted(character.traits["door"] for character in figures.characters) == [0, 1, 2]
     assert crowd[:3].min() > 15 > crowd[3]
+    assert figures.problems == []
     assert doors(0)[1][0] > 95
+    figures, crowd = doors(300)
+    print(crowd, figures.problems)
+    assert crowd[3] > 15
+    assert max(character.traits["door"] for character in figures.characters) == 2  # the floor keeps the last out
+    assert "A crowd of random latents is under the quality floor" in figures.problems[0]
 
 
 def right_answers(run, game, *overrides, steps=3000):

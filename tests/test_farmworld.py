@@ -65,6 +65,12 @@ def test_a_blocked_move_still_turns_and_the_first_food_locks():
         assert told(game, "food", *steps)[1::3] == food
 
 
+def test_a_locked_agents_blows_do_nothing_to_the_other_food():
+    game = farm([(0, 0)], [(0, 1)], [(1, 0)], rules="niche")
+    assert told(game, "tower_hits", ATTACK, ATTACK, DOWN, ATTACK, ATTACK)[3:] == [1, 1]
+    assert game.health[0, 2] == 2
+
+
 def test_one_agent_gets_a_cell_or_a_meal_that_two_want_and_it_may_be_either():
     walks = [farm([(0, 0), (0, 2)], seed=seed).step(np.array([[RIGHT, LEFT]])) for seed in range(12)]
     assert {tuple(walk.info["moved"][0]) for walk in walks} == {(0, 1), (1, 0)}

@@ -47,9 +47,9 @@ def test_only_a_jumper_is_paid_for_flying_forward(game):
     assert rewards == pytest.approx([0.2, 1.2])
 
 
-def test_on_the_ground_a_walker_is_paid_five_times_as_much_for_speed():
+def test_on_the_ground_a_walker_is_paid_more_for_speed():
     walk, jump = (rest(thrown(IDS[0], -0.035, (1, 0), task=task))[1] - 0.2 for task in ("walk", "jump"))
-    assert walk == pytest.approx(5 * jump)
+    assert jump == pytest.approx(0.4 * walk)
     assert walk > 0.3
 
 

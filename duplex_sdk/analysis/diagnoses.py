@@ -20,6 +20,12 @@ def diagnose(figures: Figures, idle_dials: Sequence[str] = ()) -> list[str]:
             for character in part.characters
             if not character.meets_floor and character.difficulty == 1
         ]
+    least = figures.random_return + floor * (figures.best_return - figures.random_return)
+    if figures.learned and figures.crowd_return is not None and figures.crowd_return < least:
+        problems.append(
+            f"A crowd of random latents is under the quality floor: it returns {figures.crowd_return:.5g} against "
+            f"{least:.5g}. Train for longer, lower algorithm.diversity, or ship only the characters."
+        )
     problems += [
         f"{character.name} duplicates {character.duplicate_of}. "
         "Train for longer, add traits, lower cast.quality_floor or use a smaller cast."

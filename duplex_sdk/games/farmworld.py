@@ -126,6 +126,8 @@ class Farmworld:
         hits[kind, match, agent] = 1
 
         damage = self.profile[match, agent, kind] * np.where(kind == AGENT, rules.agent_damage, 1)
+        lock = self.lock[match, agent]
+        damage *= (lock == UNLOCKED) | (lock == kind) | (kind == AGENT)
         np.subtract.at(health, target, damage)
         standing = target[(kind == TOWER) & ~broken]
         health[standing] = np.maximum(health[standing], rules.tower_health / 2)
@@ -135,9 +137,7 @@ class Farmworld:
         match, agent, kind = match[killers], agent[killers], kind[killers]
         meals[match, agent] = self.yields[kind]
         if rules.locking:
-            lock, is_food = self.lock[match, agent], kind != AGENT
-            lock = self.lock[match, agent] = np.where(is_food & (lock == UNLOCKED), kind, lock)
-            meals[match, agent] *= ~is_food | (lock == kind)
+            self.lock[match[kind != AGENT], agent[kind != AGENT]] = kind[kind != AGENT]
         return hits, meals
 
     def _walk(self, actions: np.ndarray, whim: np.ndarray, luck: np.ndarray) -> None:

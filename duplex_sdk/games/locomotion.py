@@ -21,7 +21,6 @@ STEPS = 300
 SUBSTEPS = 5
 UPRIGHT_PAY, EFFORT_COST = 0.2, 0.05
 GROUNDED = 0.03  # metres from the floor within which a body counts as on it
-GROUNDED_JUMP_PAY = 0.2  # of a jumper's pay, so that there is a way from running to leaping
 JOINT_SPEED_LIMIT = 10  # in the observation, where an impact would otherwise drown the rest
 
 
@@ -35,14 +34,15 @@ class Body(NamedTuple):
     most_tilt: float  # its angle from upright, beyond which the body has fallen
     pace: float  # the speed that earns full pay
     leap: float  # the height of the body's lowest point that does
+    run_up: float  # the share that a jumper earns on the ground, so that it runs rather than stands until it can leap
     far_limbs: range  # as seen from the side
 
 
 BODIES = {
     "walker": Body(
-        "walker2d_v5.xml", 0.004, 100, 1, 0.005, lowest=0.7, most_tilt=1.0, pace=2.5, leap=0.25, far_limbs=range(4, 7)
+        "walker2d_v5.xml", 0.004, 100, 1, 0.005, 0.7, 1.0, pace=2.5, leap=0.25, run_up=0.4, far_limbs=range(4, 7)
     ),
-    "ant": Body("ant.xml", 0.006, 70, 2, 0.1, lowest=0.27, most_tilt=1.4, pace=1.5, leap=0.2, far_limbs=range(1, 7)),
+    "ant": Body("ant.xml", 0.006, 70, 2, 0.1, 0.27, 1.4, pace=1.5, leap=0.2, run_up=0.2, far_limbs=range(1, 7)),
 }
 
 
@@ -99,7 +99,7 @@ class Locomotion(VectorEnv):
         self.steps += 1
         observations, clearance, upright = self._look()
         airborne = clearance > GROUNDED
-        leaping = np.interp(clearance, (GROUNDED, body.leap), (GROUNDED_JUMP_PAY, 1))
+        leaping = np.interp(clearance, (GROUNDED, body.leap), (body.run_up, 1))
         progress = (speed / body.pace).clip(-1, 1) * np.where(self.jumping, leaping, ~airborne)
         rewards = UPRIGHT_PAY + progress - EFFORT_COST * np.square(actions).mean(1)
         fallen = (observations[:, 0] < body.lowest) | (upright < np.cos(body.most_tilt))

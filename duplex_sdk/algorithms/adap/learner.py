@@ -52,10 +52,11 @@ class AdapLearner:
             self.step(state, *(torch.zeros(size, n) for n in widths), torch.zeros(LATENTS, 1, self.policy.latent_size))
 
     def act(self, rows: Rows) -> np.ndarray:
+        recent = max(RECENT_EPISODES, 4 * len(rows))  # or a crowd's last to finish would stand for all of it
         for episode in self.tally.add(rows):
             if episode.match != UNRATED:
                 self.episodes += 1
-                self.recent_return += (episode.score - self.recent_return) / min(self.episodes, RECENT_EPISODES)
+                self.recent_return += (episode.score - self.recent_return) / min(self.episodes, recent)
         stored, deciding, actor = self.stored, rows.deciding, self.policy.actor
         table = np.zeros((len(rows), stored["output"].stop), np.float32)
         table[:, stored["row"]], table[:, stored["latent"]] = rows.table[:, stored["row"]], self._latents_for(rows)
