@@ -28,7 +28,7 @@ from duplex_sdk.games.farm_rules import farm_rules
 from duplex_sdk.games.soccer_bots import BOTS
 from duplex_sdk.training.folder import RunFolder
 
-MATCHES, SOCCER_GAMES = 100, 1000
+MATCHES, SOCCER_GAMES, SEARCH_GAMES = 100, 1000, 96
 FUNCTIONS = {"x² + 0.5": lambda x: x**2 + 0.5, "−x": lambda x: -x, "x − 0.75": lambda x: x - 0.75}
 CHANGES = ("far_corner", "wall", "speed", "patience", "poison")
 PLAIN = ("algorithm.diversity=0",)
@@ -137,7 +137,7 @@ def soccer(cast: Cast) -> dict:
         rivals["PPO"] = lambda seen, _: plain.act(seen, members[int(seen[-1] * 99.99)])
     figures = {}
     for name, rival in rivals.items():
-        winner = cast.adapt(opponent=rival).personality
+        winner = cast.adapt(opponent=rival, episodes=SEARCH_GAMES).personality
         figures[name] = SOCCER_GAMES * mean_return(play(cast, SOCCER_GAMES, winner, env={"opponent": rival}))
     return figures
 

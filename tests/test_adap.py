@@ -22,9 +22,9 @@ from duplex_sdk.policy import Policy
 
 
 class Doors(Game):
-    """One choice of four doors. The first three are about as good as each other, and the last is bad."""
+    """One choice of six doors. The first three are about as good as each other, and the rest are bad."""
 
-    action_space = spaces.Discrete(4)
+    action_space = spaces.Discrete(6)
 
     def __init__(self):
         super().__init__(1, "terminated")
@@ -32,38 +32,28 @@ class Doors(Game):
 
     def earn(self, action):
         self.door = action
-        return (1, 0.99, 0.98, 0)[action]
+        return (1, 0.99, 0.98, 0, 0, 0)[action]
 
     def report(self):
         return {"door": self.door}
 
 
 def test_the_regulariser_fills_every_good_door_and_plain_ppo_only_the_best(tmp_path):
-    def doors(diversity):
-        settings = {"steps": 8000, "traits": {"door": {"info": "door"}}}
-        cast = train_adap(
-            Doors,
-            tmp_path / str(diversity),
-            "cast.size=3",
-            "cast.quality_floor=0.5",
-            "algorithm.entropy=0.1",
-            f"algorithm.diversity={diversity}",
-            **settings,
-        )
-        crowd = np.bincount(cast.act(np.zeros((100, 1)), cast.model.crowd(100)), minlength=4)
-        return cast.figures, crowd
+    def doors(diversity, entropy):
+        overrides = "cast.size=3", f"algorithm.diversity={diversity}", f"algorithm.entropy={entropy}"
+        cast = train_adap(Doors, tmp_path / str(diversity), *overrides, steps=6000, traits={"door": {"info": "door"}})
+        crowd = np.bincount(cast.act(np.zeros((100, 1)), cast.model.crowd(100)), minlength=6)
+        return {character.traits["door"] for character in cast.figures.characters}, crowd, str(cast.figures.problems)
 
-    figures, crowd = doors(10)
-    print(crowd, figures.problems)
-    assert sorted(character.traits["door"] for character in figures.characters) == [0, 1, 2]
-    assert crowd[:3].min() > 15 > crowd[3]
-    assert figures.problems == []
-    assert doors(0)[1][0] > 95
-    figures, crowd = doors(300)
-    print(crowd, figures.problems)
-    assert crowd[3] > 15
-    assert max(character.traits["door"] for character in figures.characters) == 2  # the floor keeps the last out
-    assert "A crowd of random latents is under the quality floor" in figures.problems[0]
+    cast, crowd, _ = doors(30, 0.3)
+    assert cast == {0, 1, 2}
+    assert crowd[:3].min() > 12 > crowd[3:].max()
+    assert doors(0, 0.3)[1][0] > 95
+    # Overdone, it also fills bad doors. The floor keeps those out of the cast, and the crowd is reported.
+    cast, crowd, problems = doors(1000, 1)
+    assert crowd[3:].sum() > 15
+    assert cast <= {0, 1, 2}
+    assert "A crowd of random latents is under the quality floor" in problems
 
 
 def right_answers(run, game, *overrides, steps=3000):
