@@ -72,6 +72,8 @@ class Contexts:
         for entry in entries:
             usual = entry.get("choices") or np.linspace(entry["range"][0], entry["range"][1], points).tolist()
             values = (chosen or {}).get(entry["name"], usual)
+            if isinstance(values, list | tuple) and not values:
+                raise ConfigError(f"Give the context {entry['name']} one value or more.")
             axes.append([self._value(entry, v) for v in (values if isinstance(values, list | tuple) else [values])])
         if not chosen and np.prod([len(axis) for axis in axes], dtype=float) > MAX_ANCHORS:
             raise ConfigError(

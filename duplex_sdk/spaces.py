@@ -106,6 +106,10 @@ class Layout(BaseModel, frozen=True):
         return [f"{field.name}.{i}" for field in self.fields("numbers", "entities") for i in range(field.size)]
 
     @property
+    def pixels(self) -> int:
+        return sum(field.size for field in self.fields("image"))
+
+    @property
     def context_size(self) -> int:
         return len(self.contexts[0])
 

@@ -8,5 +8,5 @@ traits:
   advance: {info: advance}
   standing: {info: stood}
 cast: {size: 4, plays: sampled_action}
-algorithm: {name: adap, diversity: 4, entropy: 0.05, discount: 0.9, width: 64, batch_size: 1024, rollout_steps: 8192}
+algorithm: {name: adap, diversity: 1, entropy: 0.05, discount: 0.9, width: 64, batch_size: 1024, rollout_steps: 8192}
 budget: {steps: 4_000_000}

@@ -19,6 +19,7 @@ from duplex_sdk.algorithms.engine import choose_engine
 from duplex_sdk.analysis.rollouts import play_at_random
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.policy import Policy
+from duplex_sdk.training.folder import RunFolder
 
 
 class Doors(Game):
@@ -152,6 +153,18 @@ def test_an_agent_keeps_the_latent_of_its_birth():
     assert latents.norm(dim=1).tolist() == pytest.approx([1] * 9)
 
 
+def test_learning_sees_whole_histories_however_many_agents_share_a_rollout():
+    config = adap_config(partial(Game, 99), "observation.history=8", "env.copies=128", "env.workers=0", "compile=false")
+    replay = play(config, 21).replay
+    starts, _ = replay.steps_since(int(replay.count) - 256)
+    assert replay.senses(starts[:1])[0].tolist() == list(range(11, 19))
+
+
+def test_a_budget_of_less_than_a_rollout_still_learns(run):
+    train_adap(Game, run, "algorithm.rollout_steps=4096")
+    assert RunFolder(run).load_checkpoint()["learner.networks.actor_steps"] > 0
+
+
 @pytest.mark.skipif(not compiled.has_compiler(), reason="no C++ compiler")
 def test_compiled_and_eager_steps_agree(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(compiled, "user_cache_path", lambda *_, **__: tmp_path)
@@ -165,7 +178,8 @@ def test_compiled_and_eager_steps_agree(tmp_path, monkeypatch, caplog):
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        (["algorithm.replay_size=20000"], r"algorithm\.replay_size: unknown key"),
+        (["algorithm.replay_size=20000"], "only duplex has replay_size, and this is adap"),
+        (["algorithm.name=ADAP"], "algorithm.name: Input should be 'duplex', 'domino' or 'adap'"),
         (["traits.a={observation: 0, dial: true}"], "adap has no dials"),
         (["algorithm.latent=calling"], "Set cast.size to 1"),
         (["algorithm.latent=clock", "cast.size=1"], "Box of 3 numbers; got 'clock'. This game has calling"),

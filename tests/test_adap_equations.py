@@ -63,7 +63,7 @@ def test_many_latents_at_once_give_what_each_gives_alone(model):
 
 
 def test_the_cast_is_the_best_and_then_the_farthest_that_pass():
-    returns, traits = np.array([8, 10, 9, 1, 8.5, 5]), np.array([[0.0], [1], [1.1], [9], [4], [7]])
+    returns, traits = np.array([8, 10, 9, 1, 8.5, 5]), np.array([[0.0], [1], [1.05], [9], [4], [7]])
     assert pick_cast(returns, returns > 7, traits, 3) == [1, 4, 0]
     assert pick_cast(returns, returns > 7, traits, 5) == [1, 4, 0, 2, 5]  # then the best of those that fail
-    assert pick_cast(returns, returns > 7, traits, 4, kept=4) == [0, 1, 2, 4]
+    assert pick_cast(returns, returns > 7, traits, 4, kept=4) == [0, 1, 4, 2]  # the third was the second's twin

@@ -58,3 +58,28 @@ def test_a_character_under_the_floor_is_reined_in_no_further_than_needed():
     reins = [character.reined_in for character in confirmed.characters]
     assert (reins[:2], reins[2].towards, reins[2].own_share) == ([None, None], "lead", policy.styles[2, 2])
     assert confirmed == evaluator.measure(confirmed.episodes, confirmed.seed)
+
+
+def test_a_character_is_reined_in_only_in_the_context_where_it_misses_the_floor():
+    class Throttle(Game):
+        """Where it is flat, half a throttle is as good as a full one."""
+
+        def reset(self, seed, options):
+            self.most = 0.09 if options["road"] == "flat" else 1
+            return super().reset(seed=seed)
+
+        def earn(self, action):
+            return float(np.clip(action[0], -self.most, self.most))
+
+    config = small_config(Throttle, "cast.size=2", "contexts.road.choices=[flat, steep]")
+    world = open_world(config)
+    policy = Policy(world.layout, config).requires_grad_(False)
+    for parameter in policy.parameters():
+        parameter.zero_()
+    policy.actor.first.weight[0, -2:] = torch.tensor([0.2, 0.1])
+    policy.actor.second.weight[0, 0] = policy.actor.head.weight[0, 0] = 1
+    confirmed = confirm(Evaluator(world, policy, config, {"count": 1}))
+    rein = confirmed.characters[1].reined_in
+    assert rein.where == [{"road": "steep"}]
+    assert policy.styles[:, 1].tolist() == pytest.approx([0, 1, 0, rein.own_share])
+    assert confirmed.worst_quality > 0.75

@@ -18,14 +18,23 @@ FREE_SHARE = 0.8
 
 def fitting_capacity(asked: int | None, width: int, pixels: int = 0, steps: int | None = None) -> int:
     """The rows to keep: as many as asked for, and by default fewer where rows are wide. `steps` is the run's length."""
-    row_bytes, free = 4 * width + pixels + 16, psutil.virtual_memory().available
-    capacity = asked or min(USUAL_ROWS, USUAL_BYTES // row_bytes)
-    if (asked or min(capacity, steps or capacity)) * row_bytes > FREE_SHARE * free:
-        raise ConfigError(
-            f"Replay would take {capacity * row_bytes / 1e9:.2g} GB, and {free / 1e9:.2g} GB of memory is free. "
-            f"Close other programs, or set algorithm.replay_size to {free // 2 // row_bytes} or less."
-        )
+    capacity = asked or min(USUAL_ROWS, USUAL_BYTES // _row_bytes(width, pixels))
+    require_room(asked or min(capacity, steps or capacity), width, pixels, "algorithm.replay_size")
     return capacity
+
+
+def require_room(rows: int, width: int, pixels: int, setting: str, rows_each: int = 1) -> None:
+    """`setting` is the one to lower, and takes `rows_each` rows for each that it counts."""
+    row_bytes, free = _row_bytes(width, pixels), psutil.virtual_memory().available
+    if rows * row_bytes > FREE_SHARE * free:
+        raise ConfigError(
+            f"Remembered steps would take {rows * row_bytes / 1e9:.2g} GB, and {free / 1e9:.2g} GB of memory is free. "
+            f"Close other programs, or set {setting} to {free // 2 // row_bytes // rows_each} or less."
+        )
+
+
+def _row_bytes(width: int, pixels: int) -> int:
+    return 4 * width + pixels + 16
 
 
 class Replay:

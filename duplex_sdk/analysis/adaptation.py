@@ -23,6 +23,7 @@ EVALUATIONS, EVALUATION_LIMITS, MOST_EPISODES = 100, (50, 10_000), 1000
 LEAST_EPISODES = 4  # in one evaluation, by default
 CONFIRMING = 6  # evaluations' worth of episodes, for the winner and for each rival
 RIVALS = 3  # trained characters that are confirmed too, since one evaluation cannot tell which is the best
+LEAST_GAIN = 0.01  # of the range of the candidates' scores, for a game with no luck in it
 MOST_TRAITS = 6  # in words
 MEASURES = {
     "return": "The score is the game's return.",
@@ -130,7 +131,8 @@ def adapt(
         best_trained=rival,
         gain=gain,
         gain_error=gain_error,
-        better=gain > STANDARD_ERRORS * gain_error and not np.array_equal(styles[0], styles[best]),
+        better=gain > max(STANDARD_ERRORS * gain_error, LEAST_GAIN * found.span)
+        and not np.array_equal(styles[0], styles[best]),
         measure=aim.measure,
         targets={aim.traits[column]: target for column, target in zip(aim.columns, aim.targets, strict=True)},
         evaluations=found.evaluations,

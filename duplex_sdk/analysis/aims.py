@@ -28,13 +28,20 @@ def changed_game(
     for override in overrides:
         if override.partition("=")[0].strip().split(".")[0] != "env":
             raise ConfigError(
-                f"--set {override}: a search can change only the game, as in --set env.kwargs.gravity=5. "
+                f"--set {override}: a search can change only the game, as in --set env.kwargs.level=2. "
                 "Other settings need a new run."
             )
     base = config.env if file is None else load_config(Path(file)).env
     changes = dict(env) if isinstance(env, Mapping) else {} if env is None else {"id": env}
     changes |= {} if opponent is None else {"opponent": opponent}
-    return parse_config({"env": dict(base) | {"unity": dict(base.unity)}}, overrides, {"env": changes}).env
+    game = parse_config({"env": dict(base) | {"unity": dict(base.unity)}}, overrides, {"env": changes}).env
+    for name in (entry["name"] for entry in config.situations.drawn):
+        for now, before in ((game.kwargs, config.env.kwargs), (game.unity.parameters, config.env.unity.parameters)):
+            if name in now and now[name] != before.get(name):
+                raise ConfigError(
+                    f"{name} is a context, which each episode sets anew. Use --context {name}={now[name]}."
+                )
+    return game
 
 
 class Aim:

@@ -1,12 +1,16 @@
 """Choosing ADAP's characters: of the latents that meet the quality floor, those that lie farthest apart in traits."""
 
+import logging
+
 import numpy as np
 import torch
 
 from duplex_sdk.analysis.evaluation import EPISODES, Evaluator
-from duplex_sdk.analysis.figures import Figures
+from duplex_sdk.analysis.figures import VISIBLE, Figures, character_name
 from duplex_sdk.analysis.rollouts import CONFIRMATION_SEED, EVALUATION_SEED
 from duplex_sdk.sphere import latents_at
+
+logger = logging.getLogger(__name__)
 
 CANDIDATES, CANDIDATES_EACH = 48, 3  # at least, and for each character
 EFFORT = 0.25  # of training's steps
@@ -14,7 +18,7 @@ LEAST_EPISODES = 4
 
 
 def audition(evaluator: Evaluator, steps: int, former: np.ndarray | None) -> Figures:
-    """Sets the policy's latents, keeping the `former` ones that still pass. The figures are from other episodes."""
+    """Sets the policy's latents, keeping the `former` ones that are still fit. The figures are from other episodes."""
     policy = evaluator.policy
     if not policy.supplied:
         kept = np.empty((0, policy.latent_size)) if former is None else former
@@ -30,15 +34,24 @@ def audition(evaluator: Evaluator, steps: int, former: np.ndarray | None) -> Fig
         traits /= list(evaluator.trait_scales.values())
         chosen = pick_cast(np.asarray(scores.mean((1, 2))), passing, traits, policy.characters, len(kept))
         policy.latents.copy_(torch.from_numpy(latents[chosen]))
+        if recast := [character_name(place) for place in range(len(kept)) if chosen[place] != place]:
+            logger.warning(
+                "New latents play %s, since the old ones now miss the floor or play alike. Check their names and "
+                "blends in characters.yaml.",
+                ", ".join(recast),
+            )
     return evaluator.measure(EPISODES, EVALUATION_SEED)
 
 
 def pick_cast(returns: np.ndarray, passing: np.ndarray, traits: np.ndarray, size: int, kept: int = 0) -> list[int]:
     """The best, and then each time the passing candidate farthest from those so far; failing that, the next best.
 
-    The first `kept` candidates keep their places in the cast if they pass.
+    The first `kept` candidates keep their places in the cast if they pass, and still differ from each other.
     """
-    cast = {place: place for place in range(kept) if passing[place]}
+    cast: dict[int, int] = {}
+    for place in range(kept):
+        if passing[place] and (np.linalg.norm(traits[list(cast)] - traits[place], axis=1) > VISIBLE).all():
+            cast[place] = place
     for place in (place for place in range(size) if place not in cast):
         free = np.ones(len(returns), bool)
         free[list(cast.values())] = False

@@ -58,6 +58,7 @@ class Found(NamedTuple):
     best: np.ndarray
     start_scores: np.ndarray
     evaluations: int
+    span: float  # from the worst point's first score to the best's
 
 
 def search(score: Scorer, space: Space, starts: np.ndarray, evaluations: int, random: np.random.Generator) -> Found:
@@ -79,7 +80,8 @@ def search(score: Scorer, space: Space, starts: np.ndarray, evaluations: int, ra
         kept, trials = _ranked(totals)[:size], range(trials.stop, trials.stop + each_heat // size)
         finalists = finalists[kept]
         totals = totals[kept] + len(trials) * score(finalists, trials)
-    return Found(finalists[totals.argmax()], scores[: len(starts)], len(points) + each_heat * len(HEATS))
+    spent = len(points) + each_heat * len(HEATS)
+    return Found(finalists[totals.argmax()], scores[: len(starts)], spent, float(np.ptp(scores)))
 
 
 def _ranked(scores: np.ndarray) -> np.ndarray:

@@ -196,6 +196,8 @@ def _describe(error: ErrorDetails) -> str:
         message = "expected where to read it, as in {observation: 0} or {info: speed}"
     elif error["type"] == "model_type" and error["loc"][:1] == ("contexts",):
         message = "expected its values, as in {range: [5, 15]} or {choices: [walk, jump]}"
+    elif error["type"] in ("list_type", "dict_type") and error["loc"][:1] == ("also_evaluate",):
+        message = "expected a list of settings, as in [{gravity: 4}, {gravity: 20}]"
     elif error["type"] == "model_type":
         message = "expected keys and values, each written `key: value` with a space after the colon"
     if not isinstance(error["input"], dict):

@@ -230,7 +230,17 @@ class Config(Section):
     @field_validator("algorithm", mode="before")
     @classmethod
     def _own_settings(cls, section: Any, info: ValidationInfo) -> AlgorithmConfig:
-        if not (isinstance(section, dict) and section.get("name") == "adap"):
+        if not isinstance(section, dict):
+            return DuplexConfig.model_validate(section)
+        name = AlgorithmConfig.model_validate({"name": section.get("name")}).name
+        other, others = ("duplex", DuplexConfig) if name == "adap" else ("adap", AdapConfig)
+        foreign = [key for key in section if key in others.model_fields and key not in AlgorithmConfig.model_fields]
+        if foreign:
+            raise ValueError(
+                f"only {other} has {', '.join(foreign)}, and this is {name}. Set algorithm.name to {other}, or leave "
+                "them out; a run that has begun keeps its algorithm"
+            )
+        if name != "adap":
             return DuplexConfig.model_validate(section)
         if any(trait.dial for trait in info.data.get("traits", {}).values()):
             raise ValueError("adap has no dials. Remove `dial: true` from the traits, or train with duplex")

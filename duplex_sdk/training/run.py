@@ -17,7 +17,7 @@ from duplex_sdk.analysis.controls import Calibrator, Controls
 from duplex_sdk.analysis.evaluation import Evaluator
 from duplex_sdk.analysis.names import descriptive_names
 from duplex_sdk.analysis.reins import confirm
-from duplex_sdk.config import Config, to_data
+from duplex_sdk.config import Config, to_data, to_yaml
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.envs.world import World
 from duplex_sdk.errors import ConfigError
@@ -46,6 +46,9 @@ def train_run(
         if folder.cast.exists():
             outcome = folder.load_cast()[1]
             if config.budget.spent(outcome.steps, outcome.seconds) >= 1:
+                if (stored := folder.read_config()).also_evaluate != config.also_evaluate:
+                    stored = stored.model_copy(update={"also_evaluate": config.also_evaluate})
+                    write_atomically({folder.config: to_yaml(stored).encode()})
                 console.print(f"{folder.path} is already finished. Raise the budget to train it further.")
                 return
         with closing(open_world(config)) as world, _own_torch_settings(config.seed):
@@ -54,9 +57,9 @@ def train_run(
             policy = Policy(world.layout, config)
             learner = new_learner(config, policy, world.seats, choose_engine(config))
             if parent and not folder.started:
-                if not isinstance(learner, DuplexLearner):
-                    raise ConfigError("ADAP cannot start from another run. Meet a changed game with `duplex adapt`.")
                 layout = parent.read_layout()
+                if not isinstance(learner, DuplexLearner) or parent.read_config().latent_size:
+                    raise ConfigError("--from is not for ADAP runs. Meet a changed game with `duplex adapt`.")
                 Roster(parent.characters, config)  # refuses now what would not fit the new cast
                 start_warm(learner, parent.read_config(), layout, part(parent.load_checkpoint(), "learner"))
             folder.describe(config, world.layout)

@@ -10,7 +10,7 @@ from duplex_sdk.algorithms.adap import equations
 from duplex_sdk.algorithms.adap.update import LATENTS, METRICS, Update
 from duplex_sdk.algorithms.engine import Engine
 from duplex_sdk.algorithms.learning import diverged
-from duplex_sdk.algorithms.replay import Replay
+from duplex_sdk.algorithms.replay import Replay, require_room
 from duplex_sdk.algorithms.scales import Moments
 from duplex_sdk.algorithms.state import State, join, overwrite, part
 from duplex_sdk.algorithms.survey import Survey
@@ -21,6 +21,7 @@ from duplex_sdk.policy import Policy, unit
 from duplex_sdk.spaces import lay_out
 
 RECENT_EPISODES = 200  # in the return that is shown
+LONGEST_ROLLOUT = 1 / 8  # as a share of the budget, or a short run in a slow game would end before it learned
 COOLING = ((0.3, 1), (1, 0.05))  # the share of the learning rate that is left, by the share of the budget that is spent
 
 
@@ -31,15 +32,17 @@ class AdapLearner:
         self.update = Update(policy, self.settings, engine)
         sizes = {"latent": policy.latent_size, "drawn": layout.action_size, "output": policy.actor.outputs}
         self.stored = lay_out({"row": layout.columns["pixels"].start, **sizes})
-        # One rollout, even of one-step episodes, with the report that overfills it and the rows that it starts from.
-        capacity = 2 * self.settings.rollout_steps + 4 * seats
-        self.replay = Replay(capacity, self.stored["output"].stop, layout, policy.encoder.history, seats, self.device)
+        # One rollout, even of one-step episodes, with the report that overfills it and the frames that it starts from.
+        history, width = policy.encoder.history, self.stored["output"].stop
+        capacity = 2 * self.settings.rollout_steps + (3 + history) * seats
+        require_room(capacity, width, layout.pixels, "algorithm.rollout_steps", rows_each=2)
+        self.replay = Replay(capacity, width, layout, history, seats, self.device)
         self.survey, self.tally, self.returns = Survey(layout), Tally(layout, seats), Moments(1)
         self.latents = np.zeros((seats, policy.latent_size), np.float32)
         self.steps, self.learned_steps, self.episodes = (np.zeros((), np.int64) for _ in range(3))
-        self.recent_return, self.head_start = np.zeros(()), np.zeros(())
+        self.recent_return, self.learned_progress, self.head_start = (np.zeros(()) for _ in range(3))
         self.latest = torch.zeros(len(METRICS))
-        graph = self.settings.model_dump(include={"model", "latent"}), self.update.diverse, policy.encoder.history
+        graph = self.settings.model_dump(include={"model", "latent"}), self.update.diverse, history
         self.step = engine.speed_up(self.update.step, f"{graph}{layout!r}")
 
     def meet_random_policy(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
@@ -75,16 +78,17 @@ class AdapLearner:
         return actions
 
     def learn(self, progress: float) -> None:
-        if self.steps - self.learned_steps < self.settings.rollout_steps:
+        full = self.steps - self.learned_steps >= self.settings.rollout_steps
+        if not (full or progress - self.learned_progress >= LONGEST_ROLLOUT):
             return
         first, state = int(self.survey.measured_rows), self.update.state
-        self.learned_steps[...] = self.steps
+        self.learned_steps[...], self.learned_progress[...] = self.steps, progress
         self.survey.add_new_rows(self.replay)
         for name, values in zip(("sense_mean", "sense_scale"), self.survey.senses.measure(), strict=True):
             state[name].copy_(torch.from_numpy(values))
         state["rate"].fill_(self.settings.learning_rate * float(np.interp(progress, *COOLING)))
         starts, ends = self.replay.steps_since(first)
-        if not len(starts):  # a resume lost them
+        if not len(starts):  # none has ended yet, or a resume lost them
             return
         lessons, size = self._lessons(starts, ends), self.settings.batch_size
         batches = max(round(len(starts) / size), 1)  # all of one size, which is what the step was compiled for
@@ -157,6 +161,6 @@ class AdapLearner:
         return torch.cat(values).cpu().numpy()
 
     def _arrays(self) -> State:
-        names = ("steps", "learned_steps", "episodes", "latents", "recent_return")
+        names = ("steps", "learned_steps", "learned_progress", "episodes", "latents", "recent_return")
         own = {name: getattr(self, name) for name in names} | {"tally": self.tally.sums}
         return own | self.survey.state() | join(replay=self.replay.state(), returns=self.returns.state())

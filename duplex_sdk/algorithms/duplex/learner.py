@@ -32,8 +32,7 @@ class DuplexLearner:
         self.engine, self.device = engine, engine.device
         self.update = Update(policy, config, engine)
         width = self.update.stored["style"].stop
-        pixels = sum(field.size for field in self.layout.fields("image"))
-        capacity = fitting_capacity(self.settings.replay_size, width, pixels, config.budget.steps)
+        capacity = fitting_capacity(self.settings.replay_size, width, self.layout.pixels, config.budget.steps)
         self.replay = Replay(capacity, width, self.layout, policy.encoder.history, seats, engine.device)
         self.coach, self.casting = Coach(config, self.layout), Casting(policy, seats)
         self.survey, self.tally = Survey(self.layout), Tally(self.layout, seats)
