@@ -43,7 +43,7 @@ SUITES: dict[str, dict[str, tuple[str, ...]]] = {
     "ant": {"ant": ("samples/ant.yaml",)},
     "arena": {"arena": ("samples/arena.yaml",), "arena-no-diversity": ("samples/arena.yaml", "algorithm.diversity=0")},
     "arena-adap": {
-        "arena-adap": ("samples/arena.yaml", "algorithm.name=adap", "budget.steps=5000000", "env.copies=64")
+        "arena-adap": ("samples/arena.yaml", "algorithm.name=adap", "budget.steps=4000000", "env.copies=64")
     },
     "dials": {
         "walker-dials": ("samples/walker.yaml", "traits.height.dial=true", "traits.lean.dial=true"),

@@ -47,7 +47,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "chicken_health": 6,
         "tower_health": 10,
         "agent_damage": 5,
-        "agent_yield": 12,
+        "agent_yield": 30,
         "profile_points": 5,
     },
     "far_corner": {"size": 18, "agents": 1, "health": 60, "layout": "far_corner"},
