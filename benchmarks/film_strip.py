@@ -16,8 +16,8 @@ from duplex_sdk.games.locomotion import TASKS
 from duplex_sdk.games.sketches.locomotion import LocomotionSketch
 from duplex_sdk.games.sketches.strokes import OWN, OWN_FAINT
 
-FIRST, MOMENTS, SECONDS_APART = 150, 9, 0.09
-ROOM = {"walker": (1.05, 2.1), "ant": (1.5, 1.5)}  # metres for each moment, across and up
+FIRST, MOMENTS, SECONDS_APART = 150, 7, 0.1
+ROOM = {"walker": (1.4, 2.1), "ant": (2.1, 2.1)}  # metres for each moment, across and up
 INCHES = 5.5
 
 
@@ -31,7 +31,7 @@ def draw_strip(axes: Axes, cast: Cast, name: str, context: dict, colour: str, ro
             if limb.colour in (OWN, OWN_FAINT):
                 x, z = np.reshape(limb.points, (-1, 2)).T
                 style = {"lw": 72 * INCHES * limb.width / (MOMENTS * room[0]), "solid_capstyle": "round"}
-                x += room[0] * moments.index(step) + np.array([0, 1e-3])  # a line of no length is not drawn
+                x += room[0] * moments.index(step) + np.array([0, 0.02])  # a line of no length is not drawn
                 axes.plot(x, z, color=colour, alpha=1 if limb.colour == OWN else 0.4, **style)
     axes.axhline(0, color="0.5", lw=0.8)
     axes.set(xlim=(-room[0] / 2, room[0] * (MOMENTS - 0.5)), ylim=(-0.05, room[1]), aspect=1, xticks=[], yticks=[])
