@@ -30,7 +30,7 @@ def draw_strip(axes: Axes, cast: Cast, name: str, context: dict, colour: str, ro
         for limb in sketch.draw(info).shapes if step in moments else ():
             if limb.colour in (OWN, OWN_FAINT):
                 x, z = np.reshape(limb.points, (-1, 2)).T
-                style = {"lw": 72 * INCHES * limb.width / (MOMENTS * room[0]), "solid_capstyle": "round"}
+                style = {"lw": 72 * INCHES * limb.width / (MOMENTS * room[0]), "solid_capstyle": "round", "snap": False}
                 x += room[0] * moments.index(step) + np.array([0, 0.02])  # a line of no length is not drawn
                 axes.plot(x, z, color=colour, alpha=1 if limb.colour == OWN else 0.4, **style)
     axes.axhline(0, color="0.5", lw=0.8)
