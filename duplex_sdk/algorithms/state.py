@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+import torch
 
 State = dict[str, np.ndarray]
 
@@ -19,3 +20,12 @@ def overwrite(live: State, saved: State) -> None:
     """Restore in place, so that every view of the live arrays sees the saved values. Any not saved start afresh."""
     for name, array in live.items():
         array[...] = saved.get(name, array)
+
+
+def as_arrays(tensors: Mapping[str, torch.Tensor]) -> State:
+    return {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+
+
+def overwrite_tensors(live: Mapping[str, torch.Tensor], saved: State) -> None:
+    for name, array in saved.items():
+        live[name].copy_(torch.tensor(array))

@@ -11,7 +11,7 @@ from duplex_sdk.algorithms.duplex.learner import DuplexLearner
 from duplex_sdk.algorithms.duplex.warm import start_warm
 from duplex_sdk.algorithms.engine import Engine, choose_engine
 from duplex_sdk.algorithms.learning import Learner
-from duplex_sdk.algorithms.state import part
+from duplex_sdk.algorithms.state import as_arrays, part
 from duplex_sdk.analysis.auditions import audition
 from duplex_sdk.analysis.controls import Calibrator, Controls
 from duplex_sdk.analysis.evaluation import Evaluator
@@ -98,7 +98,7 @@ def _finish(
     outcome = Outcome(steps=steps, seconds=seconds, trait_scales=scales, figures=figures, controls=controls)
     if not folder.characters.exists():
         write_atomically({folder.characters: first_roster(descriptive_names(figures))})
-    folder.save_cast({name: tensor.numpy() for name, tensor in policy.state_dict().items()}, outcome)
+    folder.save_cast(as_arrays(policy.state_dict()), outcome)
 
 
 def _require_same_run(new: Config, old: Config) -> None:

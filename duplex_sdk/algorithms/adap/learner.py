@@ -12,7 +12,7 @@ from duplex_sdk.algorithms.engine import Engine
 from duplex_sdk.algorithms.learning import diverged
 from duplex_sdk.algorithms.replay import Replay, require_room
 from duplex_sdk.algorithms.scales import Moments
-from duplex_sdk.algorithms.state import State, join, overwrite, part
+from duplex_sdk.algorithms.state import State, as_arrays, join, overwrite, overwrite_tensors, part
 from duplex_sdk.algorithms.survey import Survey
 from duplex_sdk.config import Config
 from duplex_sdk.envs.episodes import Episode, Tally
@@ -59,7 +59,7 @@ class AdapLearner:
         for episode in self.tally.add(rows):
             if episode.match != UNRATED:
                 self.episodes += 1
-                self.recent_return += (episode.score - self.recent_return) / min(self.episodes, recent)
+                self.recent_return += (episode.score - self.recent_return) / min(int(self.episodes), recent)
         stored, deciding, actor = self.stored, rows.deciding, self.policy.actor
         table = np.zeros((len(rows), stored["output"].stop), np.float32)
         table[:, stored["row"]], table[:, stored["latent"]] = rows.table[:, stored["row"]], self._latents_for(rows)
@@ -108,13 +108,11 @@ class AdapLearner:
         return dict(zip(METRICS, self.latest.tolist(), strict=True))
 
     def state(self) -> State:
-        networks = {name: tensor.cpu().numpy() for name, tensor in self.update.state.items()}
-        return self._arrays() | join(networks=networks)
+        return self._arrays() | join(networks=as_arrays(self.update.state))
 
     def restore(self, state: State) -> None:
         overwrite(self._arrays(), state)
-        for name, array in part(state, "networks").items():
-            self.update.state[name].copy_(torch.tensor(array))
+        overwrite_tensors(self.update.state, part(state, "networks"))
 
     def _latents_for(self, rows: Rows) -> np.ndarray:
         """A finished row keeps the latent that played it."""

@@ -13,7 +13,7 @@ from duplex_sdk.algorithms.duplex.update import Tensors, Update
 from duplex_sdk.algorithms.engine import Engine
 from duplex_sdk.algorithms.learning import Form, diverged
 from duplex_sdk.algorithms.replay import Replay, fitting_capacity
-from duplex_sdk.algorithms.state import State, join, overwrite, part
+from duplex_sdk.algorithms.state import State, as_arrays, join, overwrite, overwrite_tensors, part
 from duplex_sdk.algorithms.survey import Survey
 from duplex_sdk.config import Config
 from duplex_sdk.envs.episodes import Episode, Tally
@@ -143,13 +143,11 @@ class DuplexLearner:
         return losses | {"stick_temperature": sticks, "button_temperature": buttons}
 
     def state(self) -> State:
-        networks = {name: tensor.cpu().numpy() for name, tensor in self.update.state.items()}
-        return self._arrays() | join(networks=networks)
+        return self._arrays() | join(networks=as_arrays(self.update.state))
 
     def restore(self, state: State) -> None:
         overwrite(self._arrays(), state)
-        for name, array in part(state, "networks").items():
-            self.update.state[name].copy_(torch.tensor(array))
+        overwrite_tensors(self.update.state, part(state, "networks"))
 
     def _learn_from(self, state: Tensors, windows: Tensor, taken: Tensor, senses: Tensor) -> Tensors:
         size, sticks, losses = self.settings.batch_size, self.layout.sticks, {}

@@ -10,7 +10,6 @@ from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.duplex.critic import Critic
 from duplex_sdk.algorithms.duplex.styles import draw_styles
 from duplex_sdk.algorithms.engine import Engine
-from duplex_sdk.anchors import nearness
 from duplex_sdk.config import Config
 from duplex_sdk.envs.world import TERMINATED
 from duplex_sdk.policy import Policy
@@ -39,7 +38,6 @@ class Update:
         self.stored = lay_out({"row": row_size, "chosen": layout.action_size, "style": policy.style_size})
         self.dialled = [layout.traits.index(name) for name in config.dials]
         self.batch_sizes = [situation, layout.sticks, choices, choices, 2 + traits, 1 + traits + len(self.dialled)]
-        self.anchors = torch.tensor(layout.contexts, device=device)
         # The traits together weigh as much as the game, however many there are.
         self.head_weights = torch.tensor([1, 1] + [1 / traits] * traits, device=device)
 
@@ -76,7 +74,7 @@ class Update:
         relabelled = uniform[:, :1] < state["relabel_share"]
         fresh = draw_styles(uniform[:, 1:], self.policy.characters)
         style = torch.where(relabelled, fresh, start[:, self.stored["style"]])
-        place = (nearness(start[:, columns["context"]], self.anchors)[:, :, None] * style[:, None]).flatten(1)
+        place = self.policy.anchors(start[:, columns["context"]], style) if self.policy.anchors else style
 
         gains = windows[:, 1:, columns["reward"].start : columns["traits"].stop]
         gains = (gains - (place @ state["gain_centres"])[:, None]) / state["gain_scale"]
