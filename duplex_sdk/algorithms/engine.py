@@ -9,6 +9,7 @@ from duplex_sdk.config import Config
 from duplex_sdk.errors import ConfigError
 
 CUDA_FROM_WIDTH = 512  # below this, a step is too small to gain from a GPU
+ADAP_BFLOAT16_FROM = 2**15  # batch size x width; below this, converting costs more than the products gain
 COMPILE_FROM_STEPS = 100_000  # shorter runs end before compiling has paid off
 COMPILE_FROM_MINUTES = 1
 
@@ -42,4 +43,5 @@ def choose_engine(config: Config) -> Engine:
     native = has_compiler() and (not short if config.compile is None else config.compile)
     # Other processors only emulate bfloat16, which is slower than float32.
     bfloat16 = config.precision == "auto" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return Engine(torch.device("cpu"), bfloat16, native)
+    small = config.latent_size and config.algorithm.batch_size * config.algorithm.width < ADAP_BFLOAT16_FROM
+    return Engine(torch.device("cpu"), bfloat16 and not small, native)
