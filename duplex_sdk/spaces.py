@@ -142,7 +142,7 @@ class Layout(BaseModel, frozen=True):
                 "observation": len(self.observation_names),
                 "context": self.context_size,
                 "mask": sum(self.branches),
-                "pixels": sum(field.size for field in self.fields("image")),
+                "pixels": self.pixels,
             }
         )
 

@@ -5,7 +5,6 @@ from contextlib import closing
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from pydantic import BaseModel
 
 from duplex_sdk.analysis.aims import Aim
@@ -15,7 +14,6 @@ from duplex_sdk.analysis.figures import standard_errors
 from duplex_sdk.analysis.search import BATCH, Blends, Space, Sphere, search
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.errors import ConfigError
-from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.policy import Policy
 
 SEARCH_SEED, WINNER_SEED = 100_000_000, 90_000_000  # far above the other evaluations' seeds, and under training's
@@ -104,8 +102,7 @@ def adapt(
                 "Keep the spaces the same, or carry the characters into a new run with `duplex train --from`."
             ) from None
         evaluator = Evaluator(world, policy, config, {}, grid)
-        onnxruntime.set_seed(seed)  # so that sampled actions repeat too
-        evaluator.graph = verified_graph(policy)
+        evaluator.export(seed)
         # An even number, since two teams change sides from one seed to the next.
         each = episodes or max(LEAST_EPISODES, min(world.matches, config.env.copies) // (2 * BATCH) * 2)
 

@@ -65,12 +65,16 @@ class Evaluator:
             figures.crowd_return = float(np.mean([match.score for match in crowd]))
         return figures
 
+    def export(self, seed: int) -> None:
+        """From here on, play the policy as it now is."""
+        onnxruntime.set_seed(seed)  # so that sampled actions repeat too
+        self.graph = verified_graph(self.policy)
+
     def play_everyone(
         self, seeds: Sequence[int], personalities: list[np.ndarray] | None = None
     ) -> tuple[list[Record], Record]:
         """The cast and the random policy. Exports the policy as it now is."""
-        onnxruntime.set_seed(seeds[0])  # so that sampled actions repeat too
-        self.graph = verified_graph(self.policy)
+        self.export(seeds[0])
         cast = self.play(np.array(personalities or self.policy.personalities()), seeds)
         return cast, [play_at_random(self.world, self.policy, seeds, context) for context in self.grid]
 
