@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -195,8 +194,3 @@ def test_the_report_outlives_a_game_that_ends_the_process_while_being_filmed(pai
 def test_a_report_replaces_no_other_kind_of_file(painted):
     with pytest.raises(ConfigError, match=r"end in \.html"):
         write_report(painted, painted.run / "config.yaml")
-
-
-def test_a_run_of_the_first_format_gets_a_report(tmp_path):
-    cast = Cast.load(Path(__file__).parent / "fixtures/format-1")
-    assert write_report(cast, tmp_path / "r.html").read_text("utf-8").count("panel card") == len(cast.characters)

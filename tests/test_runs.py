@@ -1,10 +1,8 @@
 import json
-import shutil
 import signal
 import subprocess
 import sys
 from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -158,15 +156,3 @@ def test_a_newer_format_asks_for_an_upgrade(run):
     (run / "run.json").write_text('{"format": 99}')
     with pytest.raises(DuplexError, match="Upgrade"):
         Cast.load(run)
-
-
-def test_the_first_format_still_opens_exports_and_resumes(run):
-    from duplex_sdk import train
-    from duplex_sdk.runtime import Model
-
-    shutil.copytree(Path(__file__).parent / "fixtures/format-1", run)
-    stored, seen = Model.load(run / "cast.onnx"), [0.3, -0.9, 1.0]
-    assert Cast.load(run).act(seen, 1) == pytest.approx(stored.act(seen, 1), abs=1e-5)
-    before = weights(run)
-    train(run / "config.yaml", run, resume=True, budget={"steps": 400}, quiet=True)
-    assert weights(run) != before

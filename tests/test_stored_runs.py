@@ -1,0 +1,64 @@
+"""Runs and exports that a release wrote. fixtures/format-1 comes from commit 1ee69a9, and is never regenerated."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+from duplex_sdk import Cast, train
+from duplex_sdk.export.verify import probes
+from duplex_sdk.runtime import Model
+
+FIXTURES = Path(__file__).parent / "fixtures/format-1"
+
+
+@pytest.fixture(params=["duplex", "adap"])
+def stored(request, run):
+    return shutil.copytree(FIXTURES / request.param, run)
+
+
+def test_a_stored_run_exports_the_same_actions(stored, tmp_path):
+    cast, old = Cast.load(stored), Model.load(stored / "cast.onnx")
+    new = Model.load(cast.export(tmp_path / "new.onnx"))
+    assert new.characters == old.characters
+    feed = cast._graph.feed(probes(cast.policy, 64))
+    actions = [port["name"] for port in old.manifest["outputs"] if port["path"][0] == "action"]
+    for personality in (feed["personality"], *(np.tile(old.personality(name), (64, 1)) for name in old.characters)):
+        before, now = (model.session.run(actions, feed | {"personality": personality}) for model in (old, new))
+        for expected, action in zip(before, now, strict=True):
+            assert action == pytest.approx(expected, abs=1e-5)
+    for name in old.characters:
+        assert new.personality(name) == pytest.approx(old.personality(name))
+    assert new.crowd(20, seed=3) == pytest.approx(old.crowd(20, seed=3))
+
+
+def test_a_stored_run_keeps_its_figures(stored):
+    before = {entry["name"]: entry for entry in json.loads((stored / "cast.json").read_bytes())["characters"]}
+    characters = Cast.load(stored).figures.characters
+    assert len(characters) == 3
+    for character in characters:
+        old = before[character.name]
+        for figure in ("mean_return", "return_error", "quality", "traits", "trait_errors", "episode_length"):
+            assert getattr(character, figure) == pytest.approx(old[figure])
+        assert (character.reined_in and character.reined_in.model_dump()) == old["reined_in"]
+
+
+def test_a_stored_run_trains_on(stored):
+    before, made = load_file(stored / "checkpoint.safetensors"), Cast.load(stored).characters[-1]
+    budget = {"steps": int(before["learner.steps"]) + 400}
+    cast = train(stored / "config.yaml", stored, resume=True, budget=budget, cast={"calibrate": False}, quiet=True)
+    after = load_file(stored / "checkpoint.safetensors")
+    moved = np.abs(after["learner.networks.actor"] - before["learner.networks.actor"])
+    assert 0 < moved.mean() < 0.5 * np.abs(before["learner.networks.actor"]).mean()  # a fresh network would be far off
+    assert after["learner.networks.actor_steps"] > before["learner.networks.actor_steps"]
+    assert cast.characters[-1] == made
+
+
+def test_a_stored_run_gets_a_report(stored):
+    cast = Cast.load(stored)
+    page = cast.report().read_text("utf-8")
+    assert page.count("panel card") == len(cast.figures.characters) >= 3
+    assert "steps of training" in page
