@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from duplex_sdk.config.schema import UnityConfig
+from duplex_sdk.config.unity import UnityConfig
 from duplex_sdk.envs.unity.player import Player
 
 # isort: split

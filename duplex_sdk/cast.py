@@ -21,7 +21,7 @@ from duplex_sdk.analysis.expectations import Expectations, Verdict, check_expect
 from duplex_sdk.analysis.figures import Figures, renamed
 from duplex_sdk.analysis.names import descriptive_names
 from duplex_sdk.analysis.rollouts import EVALUATION_SEED
-from duplex_sdk.config import Config, Reference, load_config, load_document
+from duplex_sdk.config import Config, Reference, load_document
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.envs.world import TRAINING_SEEDS
 from duplex_sdk.errors import ConfigError, DuplexError
@@ -76,7 +76,7 @@ class Cast:
         folder = RunFolder(Path(run))
         folder.read_layout()  # first, so that a wrong folder or a newer format is named as such
         settings = {"env": env if isinstance(env, dict) else {"id": env} if env else {}, "traits": traits or {}}
-        config = load_config(folder.config, settings=settings)
+        config = folder.read_config(settings)
         if config.env.cluster:  # which may be long gone, and evaluation is short
             config = config.model_copy(update={"env": config.env.model_copy(update={"cluster": None, "workers": None})})
         return cls(folder, config)

@@ -204,7 +204,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a Windows code page may lack a trait's letters
     try:
-        app()
+        app(windows_expand_args=False)  # or a name such as cast[1].yaml is taken for a pattern
     except (DuplexError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(getattr(error, "exit_code", 1))

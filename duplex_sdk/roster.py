@@ -14,7 +14,7 @@ from ruamel.yaml.comments import CommentedMap
 
 from duplex_sdk.analysis.figures import character_name
 from duplex_sdk.config import Config, load_document
-from duplex_sdk.config.schema import Number, Section
+from duplex_sdk.config.section import Number, Section
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.files import write_atomically
 from duplex_sdk.sphere import blend_latents

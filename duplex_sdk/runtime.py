@@ -1,6 +1,5 @@
 """Plays an exported cast with numpy and onnxruntime alone."""
 
-import itertools
 import json
 from collections.abc import Hashable, Mapping, Sequence
 from os import PathLike
@@ -11,9 +10,10 @@ import numpy as np
 import onnxruntime
 
 from duplex_sdk.contexts import Contexts
+from duplex_sdk.crowd import draw_crowd
 from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.nesting import flat_mask, nest, pick
-from duplex_sdk.sphere import EVEN_STEPS, blend_latents, latents_at
+from duplex_sdk.sphere import blend_latents
 
 FORMAT = 1
 TOLERANCE = 1e-4
@@ -103,18 +103,8 @@ class Model:
         An ADAP crowd covers the whole sphere instead, or is all zeros where the game supplies the latents.
         They come from a low-discrepancy sequence, so that they spread evenly, and the Unity package gives the same.
         """
-        size, dials = len(self.characters), [dial["index"] for dial in self.manifest["dials"]]
-        primes = (n for n in itertools.count(2) if all(n % d for d in range(2, n)))
-        steps = EVEN_STEPS if self._latent_size else np.sqrt(list(itertools.islice(primes, 3 + len(dials)))) % 1
-        draws = (0.5 + (seed * 7919 + 1.0 + np.arange(count))[:, None] * steps) % 1
-        if self._latent_size:
-            latents = np.zeros((count, self._latent_size)) if self.manifest.get("latent_from") else latents_at(draws)
-            return np.pad(latents, [(0, 0), (0, 1)]).astype(np.float32)
-        own = (draws[:, 0] * size).astype(int)
-        partner, mix = (own + 1 + (draws[:, 1] * (size - 1)).astype(int)) % size, draws[:, 2:3] / 2
-        vectors = (1 - mix) * self._personalities[own] + mix * self._personalities[partner]
-        vectors[:, dials] = draws[:, 3:] - 0.5
-        return vectors.astype(np.float32)
+        reach = self.manifest.get("crowd_reach", 1)
+        return draw_crowd(self._personalities, self._latent_size, len(self.manifest["dials"]), reach, count, seed)
 
     def act(
         self,

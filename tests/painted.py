@@ -12,7 +12,7 @@ SCRIPT = "</script><script>window.ran=1</script>$x$速"
 class Painted(TwoRoutes):
     """Its picture is redder with each step. The wind is added to every reward."""
 
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
 
     def __init__(self, render_mode=None, fault=None):
         super().__init__()

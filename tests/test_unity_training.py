@@ -12,7 +12,7 @@ from stand_in_build import Build
 
 import duplex_sdk
 from duplex_sdk import GameError
-from duplex_sdk.config.schema import UnityConfig
+from duplex_sdk.config.unity import UnityConfig
 from duplex_sdk.envs.unity.player import Player
 
 # isort: split

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from duplex_sdk.analysis.evaluation import Evaluator
 from duplex_sdk.analysis.rollouts import TEST_SEED
 from duplex_sdk.config import Config, Trait
-from duplex_sdk.config.schema import Number, Section, Whole
+from duplex_sdk.config.section import Number, Section, Whole
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.errors import ConfigError

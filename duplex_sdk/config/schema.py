@@ -1,13 +1,9 @@
 """Every setting and its default. docs/config.md explains them."""
 
 from collections.abc import Callable
-from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     PlainSerializer,
     PlainValidator,
@@ -16,8 +12,9 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_core import PydanticCustomError
 
+from duplex_sdk.config.section import Number, Section, Whole
+from duplex_sdk.config.unity import UnityConfig
 from duplex_sdk.contexts import Contexts
 from duplex_sdk.errors import ConfigError
 
@@ -38,42 +35,8 @@ def _name_reference(value: Any) -> str:
     return f"{value.__module__}:{getattr(value, '__qualname__', '<object>')}"
 
 
-def _refuse_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("expected a number")
-    return value
-
-
 Reference = Annotated[str | Callable[..., Any], PlainValidator(_check_reference), PlainSerializer(_name_reference)]
-Whole = Annotated[int, BeforeValidator(_refuse_boolean)]
-Number = Annotated[float, BeforeValidator(_refuse_boolean)]
 Plays = Literal["action", "sampled_action"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False, frozen=True, coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, data: Any) -> Any:
-        """Refuse unknown keys with a suggestion, and give those left empty their defaults."""
-        if not isinstance(data, dict):
-            return data
-        for key in data:
-            if key not in cls.model_fields:
-                close = get_close_matches(str(key).lower(), cls.model_fields, n=1)
-                hint = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(cls.model_fields)}."
-                raise PydanticCustomError("unknown_key", "unknown key. {hint}", {"key": key, "hint": hint})
-        return {key: value for key, value in data.items() if value is not None}
-
-
-class UnityConfig(Section):
-    behaviour: str | None = None
-    time_scale: Number = Field(default=20, gt=0, le=100)
-    parameters: dict[str, Number] = {}
-    port: Whole | None = Field(default=None, ge=1024, le=65535)
-    timeout: Number = Field(default=60, gt=0)
-    graphics: bool | None = None
 
 
 class EnvConfig(Section):

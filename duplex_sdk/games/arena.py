@@ -31,7 +31,7 @@ OBSERVATIONS = spaces.Dict({name: spaces.Box(-np.inf, np.inf, shape, np.float32)
 class Arena(VectorEnv):
     """Many separate skirmishes. The arguments are the balance values, which `reset` also takes as options."""
 
-    metadata = {"autoreset_mode": AutoresetMode.DISABLED}  # noqa: RUF012
+    metadata = {"autoreset_mode": AutoresetMode.DISABLED}
 
     def __init__(
         self, num_envs: int = 1, enemy_damage: float = 1.5, bow_damage: float = 3.0, coin_value: float = 2.5

@@ -20,7 +20,7 @@ def functions(x: np.ndarray) -> np.ndarray:
 class FunctionWorld(VectorEnv):
     """Many separate questions: given x, name a y on any of the functions."""
 
-    metadata = {"autoreset_mode": AutoresetMode.DISABLED}  # noqa: RUF012
+    metadata = {"autoreset_mode": AutoresetMode.DISABLED}
 
     def __init__(self, num_envs: int = 1) -> None:
         self.num_envs, self.x = num_envs, np.zeros((num_envs, 1), np.float32)

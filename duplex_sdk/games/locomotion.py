@@ -49,7 +49,7 @@ BODIES = {
 class Locomotion(VectorEnv):
     """Many separate bodies. `reset` also takes the task, gravity and ceiling as options."""
 
-    metadata = {"autoreset_mode": AutoresetMode.DISABLED}  # noqa: RUF012
+    metadata = {"autoreset_mode": AutoresetMode.DISABLED}
 
     def __init__(
         self, num_envs: int = 1, body: str = "walker", task: str = "walk", gravity: float = 9.81, ceiling: float = 100

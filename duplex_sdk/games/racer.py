@@ -28,7 +28,7 @@ OBSERVATIONS = gym.spaces.Box(-np.inf, np.inf, (5 + len(LOOK_AHEAD) + 3 * CARS_S
 class Racer(VectorEnv):
     """Many separate races. Actions are steering (positive is left) and pedal (negative brakes)."""
 
-    metadata = {"autoreset_mode": AutoresetMode.DISABLED}  # noqa: RUF012
+    metadata = {"autoreset_mode": AutoresetMode.DISABLED}
 
     def __init__(self, num_envs: int = 1) -> None:
         self.num_envs = num_envs

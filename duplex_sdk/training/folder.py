@@ -5,41 +5,30 @@ import logging
 import platform
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
-from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from duplex_sdk.algorithms.replay import Replay
 from duplex_sdk.algorithms.state import State
-from duplex_sdk.analysis.controls import Controls
-from duplex_sdk.analysis.figures import Figures
 from duplex_sdk.config import Config, load_config, to_yaml
 from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.files import write_atomically
 from duplex_sdk.spaces import Layout
+from duplex_sdk.training.outcome import Outcome
 
 logger = logging.getLogger(__name__)
 
 FORMAT = 1
 CLUTTER = re.compile(r"\.lock|.*\.part|\.DS_Store|desktop\.ini|Thumbs\.db|lost\+found")  # none of it is anyone's work
 LIBRARIES = ("duplex-sdk", "torch", "numpy", "gymnasium", "onnx", "onnxruntime")
-
-
-class Outcome(BaseModel):
-    """What is known of a finished cast, besides its weights."""
-
-    steps: int
-    seconds: float
-    trait_scales: dict[str, float]
-    figures: Figures
-    controls: Controls = Controls()
 
 
 class RunFolder:
@@ -87,8 +76,8 @@ class RunFolder:
                 raise DuplexError(f"{self.path} has format {description['format']}. Upgrade duplex-sdk to open it.")
             return Layout.model_validate(description["layout"])
 
-    def read_config(self) -> Config:
-        return load_config(self.config)
+    def read_config(self, settings: Mapping[str, Any] | None = None) -> Config:
+        return load_config(self.config, settings=settings)
 
     def save_cast(self, weights: State, outcome: Outcome) -> None:
         write_atomically({self.cast: _pack(weights, {"outcome": outcome.model_dump_json()})})

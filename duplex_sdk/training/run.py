@@ -11,20 +11,15 @@ from duplex_sdk.algorithms.duplex.learner import DuplexLearner
 from duplex_sdk.algorithms.duplex.warm import start_warm
 from duplex_sdk.algorithms.engine import Engine, choose_engine
 from duplex_sdk.algorithms.learning import Learner
-from duplex_sdk.algorithms.state import as_arrays, part
-from duplex_sdk.analysis.auditions import audition
-from duplex_sdk.analysis.controls import Calibrator, Controls
-from duplex_sdk.analysis.evaluation import Evaluator
-from duplex_sdk.analysis.names import descriptive_names
-from duplex_sdk.analysis.reins import confirm
+from duplex_sdk.algorithms.state import part
 from duplex_sdk.config import Config, to_data, to_yaml
 from duplex_sdk.envs.opening import open_world
-from duplex_sdk.envs.world import World
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.files import write_atomically
 from duplex_sdk.policy import Policy
-from duplex_sdk.roster import Roster, first_roster
-from duplex_sdk.training.folder import Outcome, RunFolder
+from duplex_sdk.roster import Roster
+from duplex_sdk.training.finish import finish
+from duplex_sdk.training.folder import RunFolder
 from duplex_sdk.training.loop import run_loop
 from duplex_sdk.training.monitor import Monitor
 
@@ -73,32 +68,7 @@ def train_run(
             with closing(Monitor(learner, folder.events, console)) as monitor:
                 seconds = run_loop(config, world, learner, folder, monitor)
 
-            _finish(config, world, learner, seconds, folder, console)
-
-
-def _finish(
-    config: Config, world: World, learner: Learner, seconds: float, folder: RunFolder, console: Console
-) -> None:
-    console.print("Confirming the cast on unseen episodes.")
-    policy, scales, steps = learner.policy.cpu(), learner.survey.trait_scales(), int(learner.steps)
-    evaluator = Evaluator(world, policy, config, scales)
-    if config.latent_size:
-        # A run that has trained on keeps the characters that it had, where they are still good enough.
-        figures = audition(evaluator, steps, folder.load_cast()[0]["latents"] if folder.cast.exists() else None)
-    else:
-        figures = confirm(evaluator)
-    controls = Controls()
-    if config.cast.calibrate:
-        calibrator = Calibrator(evaluator, figures, config.dials, steps)
-        console.print(
-            f"Calibrating the controls on about {calibrator.cost:,} episodes. Training is saved; to finish without "
-            "this, stop and add --resume --set cast.calibrate=false."
-        )
-        controls = calibrator.calibrate()
-    outcome = Outcome(steps=steps, seconds=seconds, trait_scales=scales, figures=figures, controls=controls)
-    if not folder.characters.exists():
-        write_atomically({folder.characters: first_roster(descriptive_names(figures))})
-    folder.save_cast(as_arrays(policy.state_dict()), outcome)
+            finish(config, world, learner, seconds, folder, console, parent)
 
 
 def _require_same_run(new: Config, old: Config) -> None:
