@@ -8,8 +8,8 @@ from pettingzoo.utils import BaseParallelWrapper
 from duplex_sdk.config import parse_config
 from duplex_sdk.envs.copies import ParallelCopies
 from duplex_sdk.envs.crowd_copies import CrowdCopies
+from duplex_sdk.envs.making import make_env
 from duplex_sdk.envs.opening import open_world
-from duplex_sdk.envs.references import make_env
 from duplex_sdk.envs.teams import random_actions
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.games.farm_rules import PRESETS

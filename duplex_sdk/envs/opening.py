@@ -13,9 +13,10 @@ from duplex_sdk.config.schema import EDITOR
 from duplex_sdk.envs.cluster import RayLink
 from duplex_sdk.envs.copies import Copies, VectorCopies
 from duplex_sdk.envs.crowd_copies import CrowdCopies
+from duplex_sdk.envs.making import make_env
 from duplex_sdk.envs.matches import MatchWorld
 from duplex_sdk.envs.pipes import PipeLink
-from duplex_sdk.envs.references import blaming_the_game, make_env
+from duplex_sdk.envs.references import blaming_the_game
 from duplex_sdk.envs.scenes import SceneWorld
 from duplex_sdk.envs.teams import AgainstOpponent, named_teams, observed_teams
 from duplex_sdk.envs.tryout import Tryout, separate_copies, try_out

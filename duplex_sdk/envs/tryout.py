@@ -11,7 +11,8 @@ from pettingzoo import ParallelEnv
 
 from duplex_sdk.config import Config
 from duplex_sdk.envs.copies import Copies, ParallelCopies, SeparateCopies
-from duplex_sdk.envs.references import blaming_the_game, is_gymnasium_id, make_env
+from duplex_sdk.envs.making import make_env
+from duplex_sdk.envs.references import blaming_the_game, is_gymnasium_id
 from duplex_sdk.envs.translator import Translator
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.games.crowds import Crowd, OneMatch

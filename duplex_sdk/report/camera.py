@@ -16,7 +16,8 @@ from gymnasium.envs.registration import load_env_creator
 from PIL import Image
 
 from duplex_sdk.config import Config, EnvConfig, parse_config, to_data
-from duplex_sdk.envs.references import blaming_the_game, find_function, is_gymnasium_id, make_env
+from duplex_sdk.envs.making import make_env
+from duplex_sdk.envs.references import blaming_the_game, find_function, is_gymnasium_id
 from duplex_sdk.envs.tryout import first_info
 from duplex_sdk.games.sketches import Sketched, sketched
 from duplex_sdk.machine import python_for
