@@ -1,22 +1,21 @@
 """A run's characters.yaml: the names under which the characters ship, and those that the designer made."""
 
-import io
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from pydantic import Field, model_validator
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap
 
 from duplex_sdk.analysis.figures import character_name
 from duplex_sdk.config import Config, load_document
 from duplex_sdk.config.section import Number, Section
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.files import write_atomically
+from duplex_sdk.roster_text import entry, with_entry, with_names
 from duplex_sdk.sphere import blend_latents
 
 HEADER = """\
@@ -24,6 +23,7 @@ HEADER = """\
 # To make one, add a line such as:
 #   Rookie: {blend: {lead: 1, character-1: 2}, dials: {}, difficulty: 0.6}
 """
+DECIMALS = 6
 
 
 class Recipe(Section):
@@ -60,9 +60,8 @@ class Roster:
         self.ids = [character_name(i) for i in range(config.cast.size)]
         first_names = first_names or self.ids
         self.text = first_roster(first_names)
-        self.recipes = {name: Recipe(blend={own: 1}) for name, own in zip(first_names, self.ids, strict=True)}
-        if path.exists():
-            self.recipes = load_document(path, _File).characters
+        self.first_recipes = {name: Recipe(blend={own: 1}) for name, own in zip(first_names, self.ids, strict=True)}
+        self.recipes = self._read()[1]
         self.vectors = {name: self._vector(name, recipe) for name, recipe in self.recipes.items()}
         # What each trained character that was kept is now called. A second line for it is a character of its own.
         self.names = {recipe.trained: name for name, recipe in reversed(self.recipes.items()) if recipe.trained}
@@ -79,7 +78,7 @@ class Roster:
         return next(name for name in (stem, *numbered) if name not in self.recipes)
 
     def save(self, name: str, blend: Mapping[str, float], dials: Mapping[str, float], difficulty: float) -> None:
-        """Add a character to the file, whose comments stay. The blend may name any character that ships."""
+        """Add a character to the file. The blend may name any character that ships."""
         self.require_free(name)
         if not 0 <= difficulty <= 1:
             raise ConfigError(f"The difficulty goes from 0 to 1; got {difficulty}.")
@@ -94,12 +93,30 @@ class Roster:
     def save_personality(self, name: str, personality: Sequence[float]) -> None:
         """Add a character that has this vector."""
         self.require_free(name)
-        style, turns = np.split(np.array(personality[:-1]), [len(personality) - 1 - len(self.dials)])
-        self._add(name, style, dict(zip(self.dials, turns.round(6).tolist(), strict=True)), 1 - personality[-1])
+        vector = np.array(personality, float).round(DECIMALS)
+        style, turns = np.split(vector[:-1], [len(vector) - 1 - len(self.dials)])
+        difficulty = round(1 - float(vector[-1]), DECIMALS)
+        self._add(name, style, dict(zip(self.dials, turns.tolist(), strict=True)), difficulty)
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Change names in the file, old to new. All change at once, so two characters may swap."""
+        source, recipes = self._read()
+        if unknown := [old for old in names if old not in recipes]:
+            raise ConfigError(f"{self.path} has no character {unknown[0]!r}. There are {', '.join(recipes)}.")
+        wanted: dict[str, Recipe] = {}
+        for old, recipe in recipes.items():
+            new = names.get(old, old)
+            if new in wanted:
+                raise ConfigError(f"There already is a character {new!r}. Choose another name.")
+            with self._about(new):
+                self._require_name(new, recipe.trained)
+            wanted[new] = recipe
+        by_hand = ", ".join(f"{old} to {new}" for old, new in names.items())
+        self._write(with_names(source, names), wanted, f"Rename them by hand: {by_hand}")
 
     def _add(self, name: str, style: np.ndarray, dials: Mapping[str, float], difficulty: float) -> None:
         """`style` is a weight for each trained character, or a latent."""
-        numbers = style.round(6).tolist()
+        numbers = style.round(DECIMALS).tolist()
         recipe = Recipe(
             blend={own: n for own, n in zip(self.ids, numbers, strict=True) if n} if self.latents is None else {},
             latent=None if self.latents is None else numbers,
@@ -107,10 +124,22 @@ class Roster:
             difficulty=difficulty,
         )
         self._vector(name, recipe)
-        document = YAML().load(self.path.read_bytes() if self.path.exists() else self.text)
-        document["characters"][name] = entry = CommentedMap(recipe.model_dump(exclude_defaults=True))
-        entry.fa.set_flow_style()
-        write_atomically({self.path: _dump(document)})
+        source, recipes = self._read()
+        line = entry(name, recipe.model_dump(exclude_defaults=True))
+        self._write(with_entry(source, line), recipes | {name: recipe}, f"Add this line by hand: {line}")
+
+    def _read(self) -> tuple[bytes, dict[str, Recipe]]:
+        """The file as it is at this moment, which may be later than this roster."""
+        if not self.path.exists():
+            return self.text, self.first_recipes
+        recipes = load_document(self.path, _File).characters
+        return self.path.read_bytes(), recipes
+
+    def _write(self, source: bytes, wanted: Mapping[str, Recipe], remedy: str) -> None:
+        """Replace the file, or the one that it links to, once the new text is known to say what is wanted."""
+        if list(_recipes_in(source).items()) != list(wanted.items()):
+            raise ConfigError(f"{self.path} cannot be changed safely, and was left as it is. {remedy}")
+        write_atomically({self.path.resolve(): source})
 
     def _vector(self, name: str, recipe: Recipe) -> np.ndarray:
         with self._about(name):
@@ -161,12 +190,15 @@ def _shares(weights: np.ndarray) -> np.ndarray:
     return weights / weights.sum()
 
 
+def _recipes_in(source: bytes) -> dict[str, Recipe]:
+    """What the next command would read from this text: nothing, if it would refuse it."""
+    with TemporaryDirectory() as folder, suppress(ConfigError):
+        draft = Path(folder, "characters.yaml")
+        draft.write_bytes(source)
+        return load_document(draft, _File).characters
+    return {}
+
+
 def first_roster(names: Sequence[str]) -> bytes:
-    return HEADER.encode() + _dump({"characters": {name: character_name(i) for i, name in enumerate(names)}})
-
-
-def _dump(document: Any) -> bytes:
-    file, yaml = io.BytesIO(), YAML()
-    yaml.width = 1000  # one line for each character
-    yaml.dump(document, file)
-    return file.getvalue()
+    lines = "".join(f"  {entry(name, character_name(i))}\n" for i, name in enumerate(names))
+    return f"{HEADER}characters:\n{lines}".encode()
