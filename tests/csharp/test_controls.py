@@ -1,5 +1,6 @@
 import json
 from copy import deepcopy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +8,8 @@ import pytest
 from csharp import Refusal
 from csharp.conftest import NAMES
 from duplex_sdk.runtime import Model
+
+FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1"
 
 
 def controls_of(mono, manifest):
@@ -29,11 +32,26 @@ def test_characters_blends_dials_and_difficulty_make_the_vector(mono, export):
     assert mono.Scene.Vector(controls) == [1, 0, 0, 0, 0, 0]
 
 
-@pytest.mark.parametrize("seed", [0, 7, -3, 2**31 - 1])
-def test_a_crowd_is_the_same_as_in_python(mono, export, seed):
-    controls = controls_of(mono, export[1])
-    for number, expected in enumerate(Model(*export).crowd(50, seed)):
+@pytest.mark.parametrize(
+    ("seed", "reach"), [(0, 1), (7, 0.4), (-3, 0), (2**31 - 1, 1), (1_800_000_000_123_456_789, 0.7), (-(2**63), 1)]
+)
+def test_a_crowd_is_the_same_as_in_python(mono, export, seed, reach):
+    manifest = export[1] | {"crowd_reach": reach}
+    controls = controls_of(mono, manifest)
+    for number, expected in enumerate(Model(export[0], manifest).crowd(50, seed)):
         mono.Crowd.JoinCrowd(controls, number, seed)
+        assert mono.Scene.Vector(controls) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("run", ["duplex", "adap"])
+def test_a_manifest_of_format_1_gives_pythons_characters_and_crowd(mono, run):
+    model = Model.load(FORMAT_1 / run / "cast.onnx")
+    controls = mono.Controls.new(mono.Manifest.Parse((FORMAT_1 / run / "cast.json").read_text()))
+    for name in model.characters:
+        controls.Play(name)
+        assert mono.Scene.Vector(controls) == pytest.approx(model.personality(name), abs=1e-6)
+    for number, expected in enumerate(model.crowd(20, seed=3)):
+        mono.Crowd.JoinCrowd(controls, number, 3)
         assert mono.Scene.Vector(controls) == pytest.approx(expected, abs=1e-6)
 
 
@@ -47,8 +65,9 @@ def on_sphere(export, latents, source=None):
 @pytest.mark.parametrize(
     ("latents", "source"), [([[0, 0.6, 0.8], [1, 0, 0]], None), ([[0, 0, 0], [0, 0, 0]], "side")], ids=["own", "game's"]
 )
-def test_latents_blend_and_crowd_as_in_python(mono, export, latents, source):
-    manifest = on_sphere(export, latents, source)
+@pytest.mark.parametrize("reach", [1, 0.3])
+def test_latents_blend_and_crowd_as_in_python(mono, export, latents, source, reach):
+    manifest = on_sphere(export, latents, source) | {"crowd_reach": reach}
     controls, model = controls_of(mono, manifest), Model(export[0], manifest)
     for number, expected in enumerate(model.crowd(20, seed=7)):
         mono.Crowd.JoinCrowd(controls, number, 7)
@@ -124,8 +143,84 @@ def test_a_wrong_setting_is_named(mono, export, member, arguments, message):
         getattr(controls_of(mono, export[1]), member)(*arguments)
 
 
+def weights(*values):
+    return [{"name": name, "value": value} for name, value in zip(NAMES, values, strict=False)]
+
+
+def saved_controls(mono, manifest, settings):
+    return mono.Controls.new(mono.Manifest.Parse(json.dumps(manifest)), settings)
+
+
+def test_saved_weights_need_not_sum_to_one(mono, export):
+    assert mono.Scene.Vector(saved_controls(mono, export[1], {"blend": weights(6, 2)})) == [0.75, 0.25, 0, 0, 0, 0]
+
+
 @pytest.mark.parametrize(
-    ("text", "message"), [("[", "not a cast's"), ('{"format": 1}', "no plays"), ('{"format": 2}', "Upgrade")]
+    ("settings", "message"),
+    [
+        ({"blend": weights(2, -1)}, "0 or more"),
+        ({"blend": weights(0, 0)}, "not all 0"),
+        ({"dials": [{"name": "side", "value": 3}]}, "side goes from -1 to 1"),
+        ({"hasDifficulty": True, "difficulty": -1}, "difficulty goes from 0 to 1"),
+        ({"latent": [1, 0]}, "needs 3 numbers"),
+        ({"latent": [0, 0, 0]}, "not all 0"),
+    ],
+)
+def test_saved_settings_are_held_to_the_same_rules(mono, export, settings, message):
+    manifest = on_sphere(export, [[1, 0, 0]]) if "latent" in settings else export[1]
+    with pytest.raises(Refusal, match=message):
+        mono.Scene.Vector(saved_controls(mono, manifest, settings))
+
+
+def shown_for(mono, manifest, *blend):
+    """The Inspector's labels and values."""
+    personality = mono.add(mono.GameObject.new(), "Personality", manifest=mono.TextAsset.new(json.dumps(manifest)))
+    personality.Controls().Blend(weights(*blend))
+    shown = {}
+    mono.Scene.Inspect(personality, lambda label, value: shown.update({label: value}))
+    return shown
+
+
+def judged(export, version, works, *verdicts):
+    """A manifest whose first two characters were measured, with these verdicts on the dial, and whose third was not."""
+    characters = [{key: each[key] for key in ("name", "personality")} for each in export[1]["characters"]]
+    for character in characters[:2]:
+        character |= {"id": None, "dial_values": {"side": [1, 2, 3, 4, 5]}}
+    for character, verdict in zip(characters, verdicts, strict=False):
+        character["dial_works"] = {"side": verdict}
+    return export[1] | {
+        "format": version,
+        "characters": characters,
+        "dials": [export[1]["dials"][0] | {"works": works}],
+    }
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "blend", "note"),
+    [
+        ((2, False, True, False), [1], "about 3"),
+        ((2, False, True, False), [0, 1], "no effect"),
+        ((2, False, True, False), [1, 1], "about 3"),
+        ((2, False, True, False), [0, 1, 1], "not measured"),
+        ((2, True, True, True), [0, 0, 1], "not measured"),
+        ((2, None), [1], "not measured"),
+        ((1, False), [1], "no effect"),
+        ((1, True), [1], "about 3"),
+        ((1, True), [0, 0, 1], "not measured"),
+    ],
+)
+def test_the_inspector_judges_a_dial_by_the_characters_in_play(mono, export, verdicts, blend, note):
+    assert f"side ({note})" in shown_for(mono, judged(export, *verdicts), *blend)
+
+
+def test_the_inspector_names_a_blend_that_was_measured_under_the_floor(mono, export):
+    manifest = export[1] | {"format": 2, "weak_blends": [{"characters": [NAMES[2], NAMES[0]], "quality": 0.25}]}
+    assert f"{NAMES[2]} and {NAMES[0]} was measured at 25%" in shown_for(mono, manifest, 1, 0, 1)["Warning"]
+    assert "Warning" not in shown_for(mono, manifest, 1, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("[", "not a cast's"), ('{"format": 1}', "no plays"), ('{"format": 3}', "Upgrade")]
 )
 def test_a_wrong_manifest_is_named(mono, text, message):
     with pytest.raises(Refusal, match=message):

@@ -1,5 +1,6 @@
 using System;
 using System.Collections.Generic;
+using System.Linq;
 
 namespace Duplex
 {
@@ -22,6 +23,10 @@ namespace Duplex
 
         public Manifest Cast { get; }
         public ControlSettings Settings { get; }
+
+        /// <summary>The characters that have some weight in the blend. None while a latent is set.</summary>
+        public IEnumerable<Character> Characters =>
+            Enumerable.Range(0, PartCount).Where(i => Share(i) > 0).Select(Part);
 
         /// <summary>The share of its score that the NPC keeps: 1 is full skill.</summary>
         public float Difficulty
@@ -57,14 +62,6 @@ namespace Duplex
         public void Blend(params Setting[] weights)
         {
             RequireUnbaked();
-            var total = 0f;
-            foreach (var weight in weights)
-            {
-                Cast.Characters.Named(weight.name, "character");
-                total += weight.value >= 0 ? weight.value : float.NaN;
-            }
-            if (!(total > 0) || float.IsInfinity(total))
-                throw new CastException("A blend needs finite weights of 0 or more, not all 0.");
             Become(weights);
         }
 
@@ -72,9 +69,7 @@ namespace Duplex
         public void SetLatent(float x, float y, float z)
         {
             RequireUnbaked();
-            RequireLatents();
-            if (Finite("A latent's length", x * x + y * y + z * z) == 0 && Cast.LatentFrom == null)
-                throw new CastException("A latent needs 3 numbers, not all 0.");
+            RequireLatent(3, x * x + y * y + z * z);
             Settings.blend.Clear();
             Settings.latent.Clear();
             Settings.latent.Add(x);
@@ -174,6 +169,7 @@ namespace Duplex
         /// <summary>Fills one row of the model's personality input.</summary>
         public void WritePersonality(float[] row)
         {
+            RequireSoundSettings();
             Array.Clear(row, 0, row.Length);
             for (var i = 0; i < PartCount; i++)
             {
@@ -182,16 +178,12 @@ namespace Duplex
                 for (var j = 0; j < row.Length; j++)
                     row[j] += share * personality[j];
             }
-            if (Settings.latent.Count > 0)
-                RequireLatents(); // a scene may outlive its ADAP cast
-            else
-                RequireDirection(Settings.blend);
             Settings.latent.CopyTo(row);
             PutOnSphere(row);
             foreach (var dial in Settings.dials)
-                row[Cast.Dials.Named(dial.name, "dial").Index] = dial.value;
+                row[Cast.Dials.Named(dial.name, "dial").Index] = Within(dial.name, dial.value, -1);
             if (Settings.hasDifficulty)
-                row[Cast.HandicapIndex] = 1 - Settings.difficulty;
+                row[Cast.HandicapIndex] = 1 - Within("difficulty", Settings.difficulty, 0);
         }
 
         /// <summary>Fills one row of the model's context input.</summary>
@@ -202,7 +194,7 @@ namespace Duplex
             {
                 var context = Cast.Contexts[i];
                 if (context.Choices == null)
-                    row[context.Index] = GetContext(context.Name);
+                    row[context.Index] = Finite(context.Name, GetContext(context.Name));
                 else
                     row[context.Index + ChoiceIndex(context.Name, GetContextChoice(context.Name))] = 1;
             }
@@ -210,11 +202,36 @@ namespace Duplex
 
         void Become(IReadOnlyList<Setting> blend)
         {
-            RequireDirection(blend);
+            RequireBlend(blend);
             Settings.latent.Clear();
             Settings.blend.Clear();
             for (var i = 0; i < blend.Count; i++)
                 Settings.blend.Add(blend[i]);
+        }
+
+        // Settings also come from scene files and from code, and a scene may outlive its cast.
+        void RequireSoundSettings()
+        {
+            var squares = 0f;
+            foreach (var number in Settings.latent)
+                squares += number * number;
+            if (Settings.latent.Count > 0)
+                RequireLatent(Settings.latent.Count, squares);
+            else if (Settings.blend.Count > 0)
+                RequireBlend(Settings.blend);
+        }
+
+        void RequireBlend(IReadOnlyList<Setting> blend)
+        {
+            var total = 0f;
+            for (var i = 0; i < blend.Count; i++)
+            {
+                Cast.Characters.Named(blend[i].name, "character");
+                total += blend[i].value >= 0 ? blend[i].value : float.NaN;
+            }
+            if (!(total > 0) || float.IsInfinity(total))
+                throw new CastException("A blend needs finite weights of 0 or more, not all 0.");
+            RequireDirection(blend);
         }
 
         void RequireDirection(IReadOnlyList<Setting> blend)
@@ -303,10 +320,12 @@ namespace Duplex
             return index >= 0 ? index : throw CastException.Unknown(name, choice, Choices(name));
         }
 
-        void RequireLatents()
+        void RequireLatent(int size, float squaredLength)
         {
             if (Cast.LatentSize == 0)
                 throw new CastException("Only an ADAP cast has latents. Choose a character or a blend.");
+            if (size != Cast.LatentSize || (Finite("A latent's length", squaredLength) == 0 && Cast.LatentFrom == null))
+                throw new CastException($"A latent needs {Cast.LatentSize} numbers, not all 0.");
         }
 
         void RequireUnbaked()

@@ -10,7 +10,7 @@ namespace Duplex
     /// <summary>The JSON file that `duplex export` writes beside a model.</summary>
     public sealed class Manifest
     {
-        const int Format = 1;
+        const int Format = 2;
 
         // Read field by field, since code stripping removes the members that reflection would fill.
         Manifest(JObject json)
@@ -21,7 +21,9 @@ namespace Duplex
             LatentSize = (int?)json["latent_size"] ?? 0;
             LatentFrom = (string)json["latent_from"];
             Tolerance = (float)Required(json, "tolerance");
+            CrowdReach = (double?)json["crowd_reach"] ?? 1;
             Characters = Required(json, "characters").Select(ReadCharacter).ToArray();
+            WeakBlends = Optional(json, "weak_blends").Select(ReadWeakBlend).ToArray();
             Dials = Required(json, "dials").Select(ReadDial).ToArray();
             Contexts = Optional(json, "contexts").Select(ReadContext).ToArray();
             Inputs = Required(json, "inputs").Select(ReadPort).ToArray();
@@ -29,6 +31,10 @@ namespace Duplex
             Sensors = Optional(json, "sensors").Select(ReadSensor).ToArray();
             References = Required(json, "references").Select(ReadReference).ToArray();
             Baked = Input("personality") == null;
+            if ((int)json["format"] == 1) // it judged each dial once, for all the characters that it measured
+                foreach (var character in Characters)
+                    character.DialWorks = Dials.Where(dial => character.DialValues.ContainsKey(dial.Name))
+                        .ToDictionary(dial => dial.Name, dial => dial.Works);
         }
 
         /// <summary>Whether the model is for the Behavior Parameters slot rather than for a Cast Runner.</summary>
@@ -46,9 +52,13 @@ namespace Duplex
         /// <summary>The part of the observation that stands in for a latent of all zeros, or null.</summary>
         public string LatentFrom { get; }
 
+        /// <summary>How far a crowd strays from the characters, from 0 to 1.</summary>
+        public double CrowdReach { get; }
+
         public int HandicapIndex { get; }
         public float Tolerance { get; }
         public IReadOnlyList<Character> Characters { get; }
+        public IReadOnlyList<WeakBlend> WeakBlends { get; }
         public IReadOnlyList<Dial> Dials { get; }
         public IReadOnlyList<Context> Contexts { get; }
         public IReadOnlyList<Port> Inputs { get; }
@@ -83,13 +93,21 @@ namespace Duplex
             Name = (string)Required(json, "name"),
             Personality = Numbers(Required(json, "personality")),
             DialValues = NumbersByName(Optional(json, "dial_values")),
+            DialWorks = Optional(json, "dial_works").Cast<JProperty>()
+                .ToDictionary(entry => entry.Name, entry => (bool?)entry.Value),
+        };
+
+        static WeakBlend ReadWeakBlend(JToken json) => new WeakBlend
+        {
+            Characters = Required(json, "characters").Select(name => (string)name).ToArray(),
+            Quality = (float)Required(json, "quality"),
         };
 
         static Dial ReadDial(JToken json) => new Dial
         {
             Name = (string)Required(json, "name"),
             Index = (int)Required(json, "index"),
-            Works = (bool?)json["works"] ?? true,
+            Works = (bool?)json["works"],
             Settings = Optional(json, "settings").Select(setting => (float)setting).ToArray(),
         };
 

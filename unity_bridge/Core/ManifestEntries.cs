@@ -16,6 +16,16 @@ namespace Duplex
 
         /// <summary>For each measured dial, the trait in the game's units at each of the dial's settings.</summary>
         public IReadOnlyDictionary<string, float[]> DialValues { get; internal set; }
+
+        /// <summary>For each measured dial, whether it moves this character.</summary>
+        public IReadOnlyDictionary<string, bool?> DialWorks { get; internal set; }
+    }
+
+    /// <summary>Two characters whose even blend was measured under the quality floor.</summary>
+    public sealed class WeakBlend
+    {
+        public IReadOnlyList<string> Characters { get; internal set; }
+        public float Quality { get; internal set; }
     }
 
     public sealed class Dial : INamed
@@ -23,8 +33,8 @@ namespace Duplex
         public string Name { get; internal set; }
         public int Index { get; internal set; }
 
-        /// <summary>False if turning the dial was measured to do nothing.</summary>
-        public bool Works { get; internal set; }
+        /// <summary>Whether it moves every measured character. Null if it was not measured.</summary>
+        public bool? Works { get; internal set; }
 
         public IReadOnlyList<float> Settings { get; internal set; }
     }

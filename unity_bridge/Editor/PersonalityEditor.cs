@@ -38,12 +38,17 @@ namespace Duplex
                 DrawLatent(controls);
             else
                 DrawBlend(controls);
+            foreach (var pair in controls.WeakBlends())
+                EditorGUILayout.HelpBox(
+                    $"An even blend of {string.Join(" and ", pair.Characters)} was measured at " +
+                    $"{100 * pair.Quality:F0}% quality, under the cast's floor. Blend other characters, or play one.",
+                    MessageType.Warning);
             foreach (var dial in controls.Cast.Dials)
                 DrawDial(controls, dial);
             Slider("Difficulty", controls.Difficulty, 0, 1, value => controls.Difficulty = value);
             foreach (var context in controls.Cast.Contexts)
                 DrawContext(controls, context);
-            controls.WritePersonality(new float[controls.Cast.Characters[0].Personality.Count]); // finds dropped dials
+            controls.WritePersonality(new float[controls.Cast.Characters[0].Personality.Count]); // finds what is wrong
         }
 
         void DrawBlend(Controls controls)
@@ -87,7 +92,9 @@ namespace Duplex
 
         void DrawDial(Controls controls, Dial dial)
         {
-            var note = !dial.Works ? " (no effect)"
+            var works = controls.DialWorks(dial.Name);
+            var note = works == null ? " (not measured)"
+                : works == false ? " (no effect)"
                 : controls.HasGameUnits(dial.Name) ? $" (about {controls.GetDialInGameUnits(dial.Name):G3})"
                 : "";
             Slider(dial.Name + note, controls.GetDial(dial.Name), -1, 1, value => controls.SetDial(dial.Name, value));
