@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
-from functools import reduce
+from functools import cache, partial, reduce
 from pathlib import Path
 from types import NoneType
 from typing import Any, TypeVar
@@ -15,7 +15,8 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 
-from duplex_sdk.config.schema import EDITOR, UNITY, Config
+from duplex_sdk.config.paths import locate, relative_to, stored_beside, with_paths
+from duplex_sdk.config.schema import Config
 from duplex_sdk.errors import ConfigError
 
 MAX_BYTES, MAX_DEPTH, MAX_VALUES = 200_000, 20, 50_000
@@ -31,8 +32,8 @@ def load_config(path: Path, overrides: Sequence[str] = (), settings: Mapping[str
     """Read a config file, then lay `key.path=value` overrides and Python settings over it."""
 
     def validate(data: dict[str, Any]) -> Config:
-        _anchor_files(data, path.parent)
-        return _validate(data, overrides, settings)
+        find = cache(partial(locate, path.parent, stored_beside(path)))
+        return _validate(with_paths(data, find), overrides, settings)
 
     return _load(path, validate, "starting with `env:`. `duplex init` writes an example", overrides)
 
@@ -82,9 +83,10 @@ def to_data(config: Config) -> dict[str, Any]:
     return data
 
 
-def to_yaml(config: Config) -> str:
-    text = io.StringIO()
-    YAML().dump(to_data(config), text)
+def to_yaml(config: Config, run: Path | None = None) -> str:
+    """The config as `run` stores it."""
+    data, text = to_data(config), io.StringIO()
+    YAML().dump(with_paths(data, partial(relative_to, run)) if run else data, text)
     if len(text.getvalue().encode()) > MAX_BYTES:
         raise ConfigError(f"Written out, the config is over {MAX_BYTES:,} bytes. {SLIM}")
     _parse_yaml(text.getvalue(), "The config")  # a run must be able to read its own
@@ -103,8 +105,8 @@ def _plain(value: Any) -> Any:
 
 def _validate(data: Mapping[str, Any], overrides: Sequence[str], settings: Mapping[str, Any] | None) -> Config:
     merged: dict[str, Any] = reduce(_merge, [data, *map(_parse_override, overrides), settings or {}], {})
-    _anchor_files(merged, Path.cwd())
-    return Config.model_validate(merged)
+    # Full paths, so that workers and later commands find the files from anywhere.
+    return Config.model_validate(with_paths(merged, lambda path: Path(path).resolve()))
 
 
 def _parse_yaml(source: bytes | str, origin: str) -> Any:
@@ -164,24 +166,6 @@ def _merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
         below = merged.get(key)
         merged[key] = _merge(below, value) if isinstance(below, Mapping) and isinstance(value, Mapping) else value
     return merged
-
-
-def _anchor_files(data: dict[str, Any], folder: Path) -> None:
-    """Make each file's path absolute, so that workers and later commands find it from anywhere."""
-
-    def anchored(section: Any, key: str) -> Any:
-        if isinstance(section, dict) and isinstance(section.get(key), str):
-            player = section[key].removeprefix(UNITY).strip()
-            if section[key].startswith(UNITY):
-                return section | {key: UNITY + (player if player == EDITOR else str((folder / player).resolve()))}
-            file, _, name = section[key].rpartition(":")
-            if file.endswith(".py"):
-                return section | {key: f"{(folder / file).resolve()}:{name}"}
-        return section
-
-    data["env"] = anchored(anchored(data.get("env") or {}, "id"), "opponent")
-    if isinstance(data.get("traits"), dict):
-        data["traits"] = {name: anchored(trait, "function") for name, trait in data["traits"].items()}
 
 
 def _keys(error: ErrorDetails) -> list[Any]:

@@ -1,5 +1,6 @@
 """A run on disk. docs/runs.md describes the files."""
 
+import hashlib
 import json
 import logging
 import platform
@@ -19,6 +20,7 @@ from safetensors.numpy import save
 from duplex_sdk.algorithms.replay import Replay
 from duplex_sdk.algorithms.state import State
 from duplex_sdk.config import Config, load_config, to_yaml
+from duplex_sdk.envs.sources import game_sources
 from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.files import write_atomically
 from duplex_sdk.spaces import Layout
@@ -26,7 +28,7 @@ from duplex_sdk.training.outcome import Outcome
 
 logger = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 CLUTTER = re.compile(r"\.lock|.*\.part|\.DS_Store|desktop\.ini|Thumbs\.db|lost\+found")  # none of it is anyone's work
 LIBRARIES = ("duplex-sdk", "torch", "numpy", "gymnasium", "onnx", "onnxruntime")
 
@@ -64,8 +66,37 @@ class RunFolder:
 
     def describe(self, config: Config, layout: Layout) -> None:
         versions = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
-        description = json.dumps({"format": FORMAT, "versions": versions, "layout": layout.model_dump()})
-        write_atomically({self.description: description.encode(), self.config: to_yaml(config).encode()})
+        description = {
+            "format": FORMAT,
+            "versions": versions,
+            "folder": str(self.path.resolve()),
+            "game": fingerprint(config),
+            "layout": layout.model_dump(),
+        }
+        text = to_yaml(config, self.path)
+        write_atomically({self.description: json.dumps(description).encode(), self.config: text.encode()})
+
+    def changed_game_files(self, config: Config) -> list[str]:
+        """The names of the game's files that differ from those of training. Absent files are not among them."""
+        trained, sources = self.trained_game(), game_sources(config)
+        changed = (source for key, source in sources.items() if trained.get(key, source.digest) != source.digest)
+        return sorted({source.file.name for source in changed})
+
+    def game_digest(self, config: Config) -> str | None:
+        """Changes whenever a file of the game does. None if the game has no files of the user's at hand."""
+        digests = fingerprint(config)
+        return hashlib.sha256(json.dumps(digests, sort_keys=True).encode()).hexdigest()[:16] if digests else None
+
+    def trained_game(self) -> dict[str, str]:
+        """The fingerprint of the game that the finished cast, or else the checkpoint, learned. Format 1 has none."""
+        if not self.cast.exists():
+            return self._game_in_training()
+        with _reading(self.cast), safe_open(self.cast, "numpy") as file:
+            return dict(json.loads((file.metadata() or {}).get("game", "{}")))
+
+    def _game_in_training(self) -> dict[str, str]:
+        with _reading(self.description):
+            return dict(json.loads(self.description.read_bytes()).get("game", {}))
 
     def read_layout(self) -> Layout:
         if not self.description.is_file():
@@ -80,7 +111,8 @@ class RunFolder:
         return load_config(self.config, settings=settings)
 
     def save_cast(self, weights: State, outcome: Outcome) -> None:
-        write_atomically({self.cast: _pack(weights, {"outcome": outcome.model_dump_json()})})
+        metadata = {"outcome": outcome.model_dump_json(), "game": json.dumps(self._game_in_training())}
+        write_atomically({self.cast: _pack(weights, metadata)})
 
     def load_cast(self) -> tuple[State, Outcome]:
         if not self.cast.exists():
@@ -154,6 +186,10 @@ class RunFolder:
     def _chunks(self) -> list[tuple[int, int, Path]]:
         chunks = sorted(self.replay.glob(f"{'[0-9]' * 12}-{'[0-9]' * 12}.safetensors"))
         return [(int(chunk.stem[:12]), int(chunk.stem[13:]), chunk) for chunk in chunks]
+
+
+def fingerprint(config: Config) -> dict[str, str]:
+    return {key: source.digest for key, source in game_sources(config).items()}
 
 
 def _pack(arrays: State, metadata: dict[str, str] | None = None) -> bytes:

@@ -43,7 +43,7 @@ def train_run(
             if config.budget.spent(outcome.steps, outcome.seconds) >= 1:
                 if (stored := folder.read_config()).also_evaluate != config.also_evaluate:
                     stored = stored.model_copy(update={"also_evaluate": config.also_evaluate})
-                    write_atomically({folder.config: to_yaml(stored).encode()})
+                    write_atomically({folder.config: to_yaml(stored, folder.path).encode()})
                 console.print(f"{folder.path} is already finished. Raise the budget to train it further.")
                 return
         with closing(open_world(config)) as world, _own_torch_settings(config.seed):

@@ -1,0 +1,131 @@
+"""A run knows its game: it finds it when the project moves, and tells when it has been edited."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import SMALL
+
+from duplex_sdk import Cast, train
+from duplex_sdk.config import parse_config, to_yaml
+from duplex_sdk.training.folder import RunFolder
+
+GAME = """
+from games import Game
+import rules
+
+class Paid(Game):
+    def earn(self, action):
+        return rules.PAY
+"""
+CONFIG = "env: {id: 'game.py:Paid', workers: 0}\ncast: {size: 1}\nbudget: {steps: 300}\n"
+
+
+def write_project(folder, pay=1):
+    folder.mkdir(exist_ok=True)
+    for name, text in {"game.py": GAME, "rules.py": f"PAY = {pay}\n", "cast.yaml": CONFIG}.items():
+        (folder / name).write_bytes(text.encode())
+    return folder
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    project = write_project(tmp_path_factory.mktemp("original"))
+    train(project / "cast.yaml", project / "runs/first", overrides=SMALL, quiet=True)
+    return project
+
+
+@pytest.fixture
+def project(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "copy")
+
+
+def game_of(run):
+    return Path(Cast.load(run).config.env.id.removesuffix(":Paid"))
+
+
+def changed(run):
+    return RunFolder(run).changed_game_files(RunFolder(run).read_config())
+
+
+def test_a_copied_project_plays_its_own_game(project, original):
+    assert game_of(project / "runs/first") == project / "game.py"
+    assert "../../game.py:Paid" in (project / "runs/first/config.yaml").read_text()
+    assert changed(project / "runs/first") == []
+
+
+def test_a_run_moved_alone_finds_its_game_and_says_where(original, run, caplog):
+    assert game_of(shutil.copytree(original / "runs/first", run)) == original / "game.py"
+    assert str(original / "game.py") in caplog.text
+
+
+def test_every_kind_of_file_is_stored_relative_to_the_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    env = {"id": "unity:builds/game", "opponent": "bots.py:rush"}
+    config = parse_config({"env": env, "traits": {"risk": {"function": "ai/traits.py:risk"}}})
+    for name in ("unity:../builds/game", "../bots.py:rush", "../ai/traits.py:risk"):
+        assert name in to_yaml(config, Path("run"))
+
+
+def test_a_game_on_another_drive_keeps_its_full_path(tmp_path, monkeypatch):
+    def across_drives(*_):
+        raise ValueError("path is on mount 'D:', start on mount 'C:'")
+
+    config = parse_config({"env": {"id": f"{tmp_path}/game.py:make"}})
+    with monkeypatch.context() as patch:
+        patch.setattr(os.path, "relpath", across_drives)
+        text = to_yaml(config, tmp_path / "run")
+    assert f"{tmp_path.as_posix()}/game.py:make" in text
+
+
+def as_format_1(run, game):
+    description = json.loads((run / "run.json").read_text())
+    (run / "run.json").write_text(json.dumps({key: description[key] for key in ("versions", "layout")} | {"format": 1}))
+    (run / "config.yaml").write_text((run / "config.yaml").read_text().replace("../../game.py", str(game)))
+
+
+def test_format_1_follows_a_project_that_is_copied_or_moved(project, tmp_path, caplog):
+    as_format_1(project / "runs/first", project / "game.py")
+    assert game_of(project / "runs/first") == project / "game.py"
+    assert game_of(shutil.copytree(project / "runs/first", tmp_path / "alone")) == project / "game.py"
+    assert not caplog.text
+    second = shutil.copytree(project, tmp_path / "second")
+    assert game_of(second / "runs/first") == second / "game.py"
+    third = project.rename(tmp_path / "third")
+    assert game_of(third / "runs/first") == third / "game.py"
+
+
+def test_format_1_names_both_games_where_it_cannot_tell(project, tmp_path, caplog):
+    other = write_project(tmp_path / "other")
+    as_format_1(project / "runs/first", other / "game.py")
+    assert game_of(project / "runs/first") == other / "game.py"
+    assert f"plays {other / 'game.py'}, and not {project / 'game.py'}" in caplog.text
+
+
+def test_an_edit_is_named_but_line_ends_and_absent_files_are_none(project):
+    folder = RunFolder(run := project / "runs/first")
+    digest = folder.game_digest(config := folder.read_config())
+    (project / "game.py").write_bytes(GAME.replace("\n", "\r\n").encode())
+    assert (changed(run), folder.game_digest(config)) == ([], digest)
+    (project / "rules.py").write_text("raise SystemExit('imported')")
+    assert changed(run) == ["rules.py"]
+    assert folder.game_digest(config) != digest
+    (project / "game.py").unlink()
+    assert (folder.changed_game_files(config), folder.game_digest(config)) == ([], None)
+
+
+@pytest.mark.parametrize("name", ["dungeon.levels.first:make", "dungeon.levels.first:Dungeon-v0"])
+def test_a_package_in_the_project_is_followed_without_being_imported(tmp_path, monkeypatch, name):
+    (tmp_path / "dungeon/levels").mkdir(parents=True)
+    (tmp_path / "dungeon/__init__.py").write_text("raise SystemExit('imported')")
+    (tmp_path / "dungeon/levels/first.py").write_text("import numpy\ndef make():\n    from .. import loot")
+    monkeypatch.syspath_prepend(tmp_path)
+    digests = set()
+    for file, text in [("loot.py", "GOLD = 1"), ("loot.py", "GOLD = 2"), ("unused.py", "GOLD = 3")]:
+        (tmp_path / "dungeon" / file).write_text(text)
+        digests.add(RunFolder(tmp_path).game_digest(parse_config({"env": {"id": name}})))
+    assert len(digests) == 2
+    assert "dungeon" not in sys.modules
