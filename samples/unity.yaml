@@ -4,6 +4,7 @@ env:
   workers: 2                  # players side by side; the editor is always one
   unity:
     behaviour: Guard          # the Behavior Name to train
+    areas: 8                  # for a scene with a Training Area Replicator
     time_scale: 20
     parameters: {intruders: 3}
 traits:

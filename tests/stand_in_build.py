@@ -19,15 +19,15 @@ from duplex_sdk.envs.opening import open_world
 class Build:
     """`fates` gives what becomes of each launch in turn: "crash", "hang" or "quit", and how many steps after a reset.
 
-    Step -1 is before it has connected. `options` go to the scene.
+    Step -1 is before it has connected. `version` is that of its ML-Agents package. `options` go to the scene.
     """
 
-    def __init__(self, folder, scene, fates=(), **options):
+    def __init__(self, folder, scene, fates=(), version="3.0.0", **options):
         folder.mkdir(parents=True, exist_ok=True)
         self.path, self.journal = folder / "Player.x86_64", folder / "journal.jsonl"
-        order = json.dumps({"scene": scene, "options": options, "fates": fates, "journal": str(self.journal)})
+        order = {"scene": scene, "options": options, "fates": fates, "version": version, "journal": str(self.journal)}
         root = shlex.quote(str(Path(duplex_sdk.__file__).parents[1]))
-        command = shlex.join([sys.executable, stand_in_player.__file__, order])
+        command = shlex.join([sys.executable, stand_in_player.__file__, json.dumps(order)])
         self.path.write_text(f'#!/bin/sh\nPYTHONPATH={root} OMP_NUM_THREADS=1 exec {command} "$@"\n')
         self.path.chmod(0o755)
         self.journal.write_text("")

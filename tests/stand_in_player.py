@@ -27,7 +27,13 @@ from stand_in_scenes import SCENES
 
 ENGINE_CHANNEL = uuid.UUID("e951342c-4f7e-11ea-b238-784f4387d1f7")
 PARAMETER_CHANNEL = uuid.UUID("534c891e-810f-11ea-a9d0-822485860400")
-TIME_SCALE = struct.pack("<i", 2)
+ENGINE_MESSAGES = [
+    ("<ii", ["width", "height"]),
+    ("<i", ["quality_level"]),
+    ("<f", ["time_scale"]),
+    ("<i", ["target_frame_rate"]),
+    ("<i", ["capture_frame_rate"]),
+]
 
 
 def read_journal(journal, kind):
@@ -35,10 +41,12 @@ def read_journal(journal, kind):
 
 
 class Academy:
-    """What a scene can use: the parameters, random numbers, fresh agent ids and the journal."""
+    """What a scene can use: the parameters, the areas, the version, random numbers, fresh ids and the journal."""
 
-    def __init__(self, port, journal):
-        self.journal, self.parameters, self.time_scale, self.ids = journal, {}, 1, itertools.count(1)
+    def __init__(self, port, journal, version):
+        self.journal, self.parameters, self.ids = journal, {}, itertools.count(1)
+        self.version = version
+        self.engine = {"time_scale": 1}
         self.channel = grpc.insecure_channel(f"localhost:{port}", [("grpc.enable_http_proxy", 0)])
         self.stub, self.announced = UnityToExternalProtoStub(self.channel), set()
 
@@ -47,10 +55,11 @@ class Academy:
             journal.write(json.dumps({"kind": kind, "pid": os.getpid(), **facts}) + "\n")
 
     def greet(self):
-        about = {"communication_version": "1.5.0", "package_version": "3.0.0"}
+        about = {"communication_version": "1.5.0", "package_version": self.version}
         about["capabilities"] = {"baseRLCapabilities": True}
         reply = self.call(UnityMessageProto(unity_output={"rl_initialization_output": about}))
         self.seed = reply.rl_initialization_input.seed
+        self.areas = reply.rl_initialization_input.num_areas
         self.random = np.random.default_rng(self.seed)
         return self.call(UnityMessageProto()).rl_input
 
@@ -83,8 +92,10 @@ class Academy:
             payload, data = data[20:end], data[end:]
             if channel == PARAMETER_CHANNEL:
                 self.parameters[payload[4:-8].decode("ascii")] = struct.unpack("<f", payload[-4:])[0]
-            elif channel == ENGINE_CHANNEL and payload[:4] == TIME_SCALE:
-                self.time_scale = struct.unpack("<f", payload[4:])[0]
+            elif channel == ENGINE_CHANNEL:
+                form, names = ENGINE_MESSAGES[int.from_bytes(payload[:4], "little")]
+                self.engine.update(zip(names, struct.unpack(form, payload[4:]), strict=True))
+                self.engine["time_scale"] = max(self.engine["time_scale"], 1)
 
     def meet(self, fate):
         print(f"The stand-in is about to {fate}.", flush=True)
@@ -101,7 +112,7 @@ def play(academy, scene, options, fate, last_step):
     command = academy.greet()
     while True:
         if command.command == RESET:
-            academy.note("reset", parameters=academy.parameters, time_scale=academy.time_scale, seed=academy.seed)
+            academy.note("reset", parameters=academy.parameters, seed=academy.seed, **academy.engine)
             ticks, actions, step = scene(academy, **options), None, 0
         rows = {}
         while not rows:  # Unity calls only on ticks when some agent has something to say
@@ -121,7 +132,7 @@ def main():
     parser.add_argument("--mlagents-port", type=int, default=5004)
     arguments, flags = parser.parse_known_args()
     order = arguments.order
-    academy = Academy(arguments.mlagents_port, Path(order["journal"]))
+    academy = Academy(arguments.mlagents_port, Path(order["journal"]), order["version"])
     fate = [*order["fates"][len(read_journal(academy.journal, "launch")) :], (None, None)][0]
     academy.note("launch", flags=flags, port=arguments.mlagents_port)
     play(academy, SCENES[order["scene"]], order["options"], *fate)

@@ -32,6 +32,15 @@ def buffer(name, entities):
     return numbers(name, entities, (VARIABLE, FIXED))
 
 
+def uncompressed(name, planes, version):
+    """Numbers [channels, height, width], declared and ordered as this version of ML-Agents does it."""
+    pixels = np.moveaxis(planes, 0, 2)
+    if version < "3":
+        return numbers(name, pixels, (SHIFTABLE, SHIFTABLE, FIXED))
+    sent = pixels.reshape(planes.shape) if version <= "4.0.0" else planes
+    return numbers(name, sent, (FIXED, SHIFTABLE, SHIFTABLE))
+
+
 def camera(name, planes, channels_first, mapping=()):
     """Bytes [planes, height, width], sent as Unity does: three planes to a PNG file, the last file padded."""
     channels, data = max(mapping) + 1 if mapping else len(planes), io.BytesIO()
@@ -99,6 +108,26 @@ def clocks(academy, lengths=(3, 5), teams=1, lavish=False):
             counts[agent], rewards[agent] = counts[agent] + 1, action[0]
 
 
+def replicated(academy):
+    """One agent to an area. Whatever its own Num Areas, a Training Area Replicator makes what the trainer asks for."""
+    yield from clocks(academy, lengths=[3] * max(academy.areas, 1))
+
+
+def planes_of(shape):
+    """Bytes that tell every channel, row and column apart."""
+    return np.random.default_rng(0).integers(256, size=shape)
+
+
+def grid(academy, shape, png=False):
+    """Two agents that see `planes_of(shape)`, beside a vector sensor."""
+    planes = planes_of(shape)
+    seen = (
+        camera("grid", planes, academy.version >= "3") if png else uncompressed("grid", planes / 255, academy.version)
+    )
+    while True:
+        yield {Behaviour("Npc?team=0"): [row(agent, [numbers("eye", [1, 2]), seen]) for agent in (1, 2)]}
+
+
 def crowd(academy, agents, size=100, length=100):
     """Costs almost nothing to run, so that a benchmark times the trainer. Every agent decides at every tick."""
     sensors = [numbers("VectorSensor", academy.random.random(size)), numbers("zz_trait_speed", 1)]
@@ -159,4 +188,4 @@ def arena(academy, agents=32, personality=0):
         actions = yield {fighter: first.send(actions) + second.send(actions)}
 
 
-SCENES = {scene.__name__: scene for scene in (script, clocks, crowd, arena)}
+SCENES = {scene.__name__: scene for scene in (script, clocks, replicated, grid, crowd, arena)}

@@ -139,15 +139,32 @@ def test_stacked_frames_of_entities_travel_in_the_recurrent_memory():
     seen = spaces.Dict({"foes": vector(3, 2), "lamp": spaces.Discrete(3)})
     graph, manifest = default_export(layout_of(seen, spaces.Box(-1, 1, (1,)), entities=["foes"]), history=3)
     model, _ = mlagents_export(graph.policy, manifest, None)
-    assert read_contract(model)[0] == Contract(((3, 2), (1,), (5,)), 1, (), 15)
+    assert read_contract(model)[0] == Contract(((3, 2), (1,), (5,), (1,)), 1, (), 15)
     who, history, memory = graph.policy.personalities(), np.zeros((4, 15)), np.zeros((4, 1, 15))
     for _ in range(4):
         foes, lamp = random.normal(size=(4, 3, 2)), random.integers(3, size=4)
-        ours = run(model, obs_0=foes, obs_1=lamp[:, None], obs_2=who, recurrent_in=memory)
+        ours = run(model, obs_0=foes, obs_1=lamp[:, None], obs_2=who, obs_3=np.zeros((4, 1)), recurrent_in=memory)
         seen = {"observation.foes": foes, "observation.lamp": lamp}
         theirs = run(graph.model, personality=who, history=history, **seen)
         assert ours["deterministic_continuous_actions"] == pytest.approx(theirs["action"], abs=1e-5)
         history, memory = theirs["next_history"], ours["recurrent_out"]
+
+
+@pytest.mark.parametrize("baked", [False, True])
+def test_an_episodes_first_decision_ignores_whatever_is_in_the_memory(baked, caplog):
+    layout = layout_of(spaces.Dict({"eye": vector(2)}), spaces.Box(-1, 1, (1,)), sensors={"eye": (2,)})
+    graph, manifest = default_export(layout, history=3)
+    who = graph.policy.personalities()[[1, 1]]
+    model, manifest = mlagents_export(graph.policy, manifest, {"personality": who[0]} if baked else None)
+    assert ("Personality Sensor" in caplog.text) == baked
+
+    sensors = {"eye": random.normal(size=(2, 2)), "zzz_personality": who, "zzz_start": [[1], [0]]}
+    fed = {f"obs_{i}": sensors[sensor["name"]] for i, sensor in enumerate(manifest["sensors"])}
+    old = np.array([4, -3, 2, 5, 1])
+    ours = run(model, recurrent_in=[[old], [old]], **fed)
+    theirs = run(graph.model, personality=who, history=[0 * old, old], **{"observation.eye": sensors["eye"]})
+    assert ours["deterministic_continuous_actions"] == pytest.approx(theirs["action"], abs=1e-5)
+    assert ours["recurrent_out"][:, 0] == pytest.approx(theirs["next_history"])
 
 
 def test_masks_are_obeyed_even_if_training_had_none():

@@ -253,3 +253,10 @@ def test_an_agent_that_falls_silent_cannot_stall_an_evaluation_for_ever(tmp_path
 def test_a_step_may_be_larger_than_grpcs_usual_limit(tmp_path):
     with Build(tmp_path, "crowd", agents=300, size=4000).open() as world:
         assert world.start([0], restart=True)["observation"].size * 4 > 4 * 2**20
+
+
+def test_the_start_mark_of_a_shipped_model_leaves_the_scene_as_it_was_trained(tmp_path):
+    [before] = play_script(tmp_path / "before", [[npc(1, [["eye", 3]])]])
+    [after] = play_script(tmp_path / "after", [[npc(1, [["eye", 3], ["zzz_start", 1]])]])
+    before.layout.require_same(after.layout)
+    assert after.table.tolist() == before.table.tolist()

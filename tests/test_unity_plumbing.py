@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import psutil
 import pytest
-from stand_in_scenes import FIXED, SHIFTABLE, camera, numbers
+from stand_in_scenes import camera
 
 from duplex_sdk import ConfigError, DuplexError, GameError
 from duplex_sdk.envs.unity.builds import RunningBuild, find_program
@@ -59,15 +59,6 @@ def test_a_channel_mapping_drops_padding_and_averages_grey():
 def test_a_picture_of_another_size_names_its_sensor():
     with pytest.raises(GameError, match=r"eye declares the shape \[3, 8, 8\]"):
         decode_image(camera("eye", np.zeros((3, 4, 6)), channels_first=True), (3, 8, 8))
-
-
-def test_uncompressed_channels_warn_only_in_the_layout_that_unity_scrambles(recwarn):
-    values = np.arange(24).reshape(2, 3, 4)
-    assert decode_image(numbers("grid", values, (SHIFTABLE, SHIFTABLE, FIXED))).tolist() == values.tolist()
-    decode_image(numbers("grid", values[:1], (FIXED, SHIFTABLE, SHIFTABLE)))
-    assert not recwarn
-    with pytest.warns(UserWarning, match="grid.*Compression to PNG"):
-        decode_image(numbers("grid", values, (FIXED, SHIFTABLE, SHIFTABLE)))
 
 
 @pytest.mark.parametrize(

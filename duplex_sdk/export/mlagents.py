@@ -1,5 +1,6 @@
 """The policy as a model for the Behavior Parameters slot of Unity ML-Agents."""
 
+import logging
 from collections.abc import Collection
 from functools import cached_property
 from typing import Any
@@ -15,11 +16,13 @@ from duplex_sdk.config import Plays
 from duplex_sdk.export.baking import Baked, bake
 from duplex_sdk.export.graph import Inputs, Port, trace
 from duplex_sdk.export.mlagents_contract import CHOICES, STICKS, VERSION, Contract, read_contract
-from duplex_sdk.export.mlagents_sensors import sensor_slots
+from duplex_sdk.export.mlagents_sensors import START, sensor_slots
 from duplex_sdk.export.verify import failure, reference_pairs, verify
 from duplex_sdk.policy import Policy
 from duplex_sdk.runtime import open_session
 from duplex_sdk.spaces import Field, Layout
+
+logger = logging.getLogger(__name__)
 
 PLAYS = ("sampled_action", "action")  # in the order of STICKS and CHOICES
 
@@ -42,6 +45,11 @@ def mlagents_export(policy: Policy, manifest: dict[str, Any], baked: Baked | Non
     contract, problems = read_contract(model)
     if problems or contract != graph.contract:
         raise failure("; ".join(problems) or f"ML-Agents would read it as {contract}, not {graph.contract}")
+    if baked and contract.memory:
+        logger.warning(
+            "This model remembers its last frames, so it must be told when an episode starts. "
+            "Add Duplex > Personality Sensor to the agent, and give it this export's manifest."
+        )
     return model, manifest
 
 
@@ -52,6 +60,8 @@ class AgentGraph:
         self.policy, self.layout = policy, policy.layout
         sticks, branches, memory = self.layout.sticks, tuple(self.layout.branches), policy.history_size
         controls = {"personality": policy.style_size + 1, "context": self.layout.context_size}
+        if memory:
+            controls[START] = 1
         self.slots = sensor_slots(self.layout, {k: size for k, size in controls.items() if size and k not in baked})
         self.contract = Contract(tuple(slot.shape for slot in self.slots), sticks, branches, memory)
 
@@ -74,13 +84,15 @@ class AgentGraph:
         return open_session(self.model)
 
     def feed(self, inputs: Inputs) -> dict[str, np.ndarray]:
-        """Flat rows as Unity would feed them."""
+        """Flat rows as Unity would feed them, which leaves an old history in a new episode's memory."""
         count, columns = len(inputs.frames), self.layout.frame_columns
+        starting = ~inputs.history.any(1, keepdims=True)
         arrays: dict[tuple[str | int, ...], np.ndarray] = {
             ("personality",): inputs.personality,
             ("context",): inputs.frames[:, columns["context"]],
             ("action_mask",): inputs.mask,
-            ("history",): inputs.history,
+            ("history",): np.where(starting, 1, inputs.history),
+            (START,): starting,
         }
         for field in self.layout.observations:
             part = inputs.frames[:, columns[field]]
@@ -119,6 +131,9 @@ class _Agent(nn.Module):
             elif layout.context_size:
                 frame.append(given["context",])
         mask, history = given.get(("action_mask",), nothing), given.get(("history",), nothing).flatten(1)
+        if self.policy.history_size:
+            # ML-Agents clears a finished agent's memory, but then refills it from a row that may be another agent's.
+            history = torch.where(given[START,] > 0.5, 0.0, history)
         action, sampled, history = self.policy(torch.cat(frame, 1), given["personality",], mask, history)
 
         results: dict[tuple[str | int, ...], Tensor] = {("next_history",): history[:, None]}

@@ -4,8 +4,12 @@ import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from duplex_sdk.config.unity import START_SENSOR
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.spaces import CONTROL_SENSORS, TRAIT_PREFIX, Field, Layout
+
+START = "start"
+SUPPLIED_SENSORS = CONTROL_SENSORS | {START: START_SENSOR}
 
 
 class Slot(NamedTuple):
@@ -17,8 +21,8 @@ class Slot(NamedTuple):
 
 
 def sensor_slots(layout: Layout, controls: Mapping[str, int]) -> list[Slot]:
-    """`controls` gives the size of the personality and of the context, where the game is to supply them."""
-    appended = [Slot(name, (controls[key],), (key,)) for key, name in CONTROL_SENSORS.items() if key in controls]
+    """`controls` gives the size of the personality, the context and the start mark, where the game supplies them."""
+    appended = [Slot(name, (controls[key],), (key,)) for key, name in SUPPLIED_SENSORS.items() if key in controls]
     if not layout.sensors:
         return [Slot(None, _unity_shape(f), ("observation", *f.path)) for f in layout.observations] + appended
 

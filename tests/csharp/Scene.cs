@@ -113,13 +113,19 @@ static class Scene
 class GameSensor : SensorComponent, ISensor
 {
     public int[] shape = null;
+    public float[] numbers = { };
 
     public override ISensor[] CreateSensors() => new ISensor[] { this };
     public string GetName() => name;
     public ObservationSpec GetObservationSpec() => new ObservationSpec { Shape = new InplaceArray<int>(shape) };
     public CompressionSpec GetCompressionSpec() => CompressionSpec.Default();
     public byte[] GetCompressedObservation() => null;
-    public int Write(ObservationWriter writer) => 0;
     public void Update() { }
     public void Reset() { }
+
+    public int Write(ObservationWriter writer)
+    {
+        writer.AddList(numbers);
+        return numbers.Length;
+    }
 }

@@ -42,8 +42,13 @@ def export(cast):
 
 
 @pytest.fixture(scope="package")
-def agent_export(cast, export):
-    """The same for ML-Agents, as if it had been trained in a scene with these sensors."""
+def scene_policy(cast):
+    """As if it had been trained in a scene with these sensors."""
     policy, sensors = deepcopy(cast.policy), [Sensor(name=name, shape=shape) for name, shape in SENSORS.items()]
     policy.layout = policy.layout.model_copy(update={"sensors": sensors})
-    return mlagents_export(policy, export[1], None)
+    return policy
+
+
+@pytest.fixture(scope="package")
+def agent_export(scene_policy, export):
+    return mlagents_export(scene_policy, export[1], None)

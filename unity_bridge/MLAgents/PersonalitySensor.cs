@@ -10,8 +10,8 @@ using UnityEngine;
 namespace Duplex
 {
     /// <summary>
-    /// Shows an agent's Personality to a model from `duplex export --target mlagents`, and checks at the start of
-    /// play that the model, the manifest and the agent's sensors belong together.
+    /// Shows an agent's Personality, and the start of each episode, to a model from `duplex export --target mlagents`.
+    /// At the start of play it checks that the model, the manifest and the agent's sensors belong together.
     /// </summary>
     [AddComponentMenu("Duplex/Personality Sensor")]
     [DisallowMultipleComponent]
@@ -24,7 +24,10 @@ namespace Duplex
 
         static readonly HashSet<Tuple<object, Manifest>> checkedModels = new HashSet<Tuple<object, Manifest>>();
 
-        /// <summary>None before the first export: the trainer needs neither.</summary>
+        bool betweenEpisodes = true;
+        bool starting;
+
+        /// <summary>None before the first export: the trainer needs none of them.</summary>
         public override ISensor[] CreateSensors()
         {
             var personality = GetComponent<Personality>();
@@ -32,17 +35,31 @@ namespace Duplex
             if (personality.manifest != null)
             {
                 var cast = personality.Controls.Cast;
-                AddSensor(sensors, cast.Input("context"), row => personality.Controls.WriteContext(row));
-                AddSensor(sensors, cast.Input("personality"), row => personality.Controls.WritePersonality(row));
+                if (cast.Input("context") is Port context)
+                    sensors.Add(SensorFor(context, row => personality.Controls.WriteContext(row)));
+                if (cast.Input("personality") is Port vector)
+                    sensors.Add(SensorFor(vector, row => personality.Controls.WritePersonality(row)));
+                if (cast.Input("start") is Port start)
+                    sensors.Add(StartSensor(start));
             }
             return sensors.ToArray();
         }
 
-        static void AddSensor(List<ISensor> sensors, Port port, Action<float[]> read)
+        // The prefix sorts them last, so that the game's sensors keep their places.
+        static NumberSensor SensorFor(Port port, Action<float[]> read) =>
+            new NumberSensor("zzz_" + port.Role, port.Size, ObservationType.GoalSignal, read);
+
+        // It reads 1 at an episode's first decision, on which the model forgets the frames that ML-Agents has kept.
+        NumberSensor StartSensor(Port port)
         {
-            // The prefix sorts them last, so that the game's sensors keep their places.
-            if (port != null)
-                sensors.Add(new NumberSensor("zzz_" + port.Role, port.Size, ObservationType.GoalSignal, read));
+            var sensor = SensorFor(port, row => row[0] = starting ? 1 : 0);
+            sensor.OnReset = () => betweenEpisodes = true;
+            sensor.OnUpdate = () =>
+            {
+                starting = betweenEpisodes;
+                betweenEpisodes = false;
+            };
+            return sensor;
         }
 
         void Start()
@@ -60,6 +77,9 @@ namespace Duplex
             CheckModel(behavior, cast);
             if (agentSensors.GetValue(agent) is List<ISensor> sensors) // null until the agent is first enabled
                 cast.CheckSensors(sensors.Select(Describe).ToList());
+            if (cast.Input("history") != null && cast.Input("start") == null)
+                Debug.LogWarning(
+                    $"{name}'s model starts each episode with frames from an old one. Export the run again.", this);
             var deterministic = cast.Plays == "action";
             if (behavior.DeterministicInference != deterministic)
                 Debug.LogWarning(

@@ -15,6 +15,7 @@ from mlagents_envs.base_env import (
 )
 
 from duplex_sdk.config import Config, Trait
+from duplex_sdk.config.unity import START_SENSOR
 from duplex_sdk.envs.references import blaming_the_game
 from duplex_sdk.envs.translator import Translator, own_info
 from duplex_sdk.errors import ConfigError, GameError
@@ -31,7 +32,7 @@ class Behaviour:
         for i, sensor in enumerate(spec.observation_specs):
             if sensor.name.startswith(TRAIT_PREFIX):
                 self.reported[sensor.name.removeprefix(TRAIT_PREFIX)] = i
-            elif sensor.name not in CONTROL_SENSORS.values():
+            elif sensor.name not in (*CONTROL_SENSORS.values(), START_SENSOR):
                 self.seen[_unused(sensor.name or "sensor", {MASK, *self.seen})] = i
         self._require_reported(config)
         if not config.traits:
@@ -42,8 +43,10 @@ class Behaviour:
         lists = [key for key, sensor in sensors.items() if DimensionProperty.VARIABLE_SIZE in sensor.dimension_property]
         self.translator = Translator(config, observations, _action_space(spec.action_spec), True, lists)
         keys = {i: key for key, i in self.seen.items()}
-        every = tuple(Sensor(name=keys.get(i, s.name), shape=s.shape) for i, s in enumerate(spec.observation_specs))
-        self.layout = self.translator.layout.model_copy(update={"sensors": every})
+        every = [Sensor(name=keys.get(i, s.name), shape=s.shape) for i, s in enumerate(spec.observation_specs)]
+        # An export brings the start mark into a scene, which is still the scene that the run was trained on.
+        lasting = tuple(sensor for sensor in every if sensor.name != START_SENSOR)
+        self.layout = self.translator.layout.model_copy(update={"sensors": lasting})
 
     def require_alike(self, key: str, spec: BehaviorSpec) -> None:
         """Names may differ, since teams often mirror each other's sensors under their own colours."""

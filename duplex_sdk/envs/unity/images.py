@@ -1,7 +1,6 @@
 """Camera and grid observations, channels last (Unity package 2) or first (package 3 and later)."""
 
 import io
-import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -17,19 +16,13 @@ PNG_END = b"\0\0\0\0IEND\xae\x42\x60\x82"  # an empty last chunk and its checksu
 def decode_image(observation: ObservationProto, expected_shape: Sequence[int] | None = None) -> np.ndarray:
     """One agent's image, in the shape that its sensor declares."""
     name, shape = observation.name, tuple(expected_shape or observation.shape)
-    # Unity marks the axes along which a picture can be shifted, so the channels are the axis without a mark.
-    marked_first = observation.dimension_properties[:1] == [DimensionProperty.NONE]
     if observation.compression_type != PNG:
-        if marked_first and shape[0] > 1:
-            warnings.warn(
-                f"The sensor {name} sends several channels uncompressed. ML-Agents 3.0.0 to 4.0.0 orders those "
-                "differently in training and in the game, which scrambles them. Set its Compression to PNG.",
-                stacklevel=1,
-            )
         return np.array(observation.float_data.data, np.float32).reshape(shape)
 
     planes = np.concatenate(list(_pictures(observation.compressed_data)))
     size = planes.shape[1:]
+    # Unity marks the axes along which a picture can be shifted, so the channels are the axis without a mark.
+    marked_first = observation.dimension_properties[:1] == [DimensionProperty.NONE]
     first = shape[1:] == size and (marked_first or shape[:2] != size)
     image = _channels(planes, observation.compressed_channel_mapping, shape[0 if first else 2])
     image = image if first else np.moveaxis(image, 0, 2)

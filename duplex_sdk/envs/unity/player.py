@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from mlagents_envs.base_env import ActionTuple
+from mlagents_envs.communicator_objects.observation_pb2 import ObservationProto
 from mlagents_envs.communicator_objects.unity_input_pb2 import UnityInputProto
+from mlagents_envs.communicator_objects.unity_rl_output_pb2 import UnityRLOutputProto
 from mlagents_envs.environment import UnityEnvironment
 from mlagents_envs.exception import UnityException
 from mlagents_envs.side_channel.engine_configuration_channel import EngineConfig, EngineConfigurationChannel
@@ -19,6 +21,7 @@ from mlagents_envs.side_channel.stats_side_channel import StatsSideChannel
 
 from duplex_sdk.config.schema import UnityConfig
 from duplex_sdk.envs.unity.builds import RunningBuild
+from duplex_sdk.envs.unity.releases import Release
 from duplex_sdk.envs.unity.server import LoopbackServer, PlayerLostError
 from duplex_sdk.errors import GameError
 
@@ -36,6 +39,20 @@ class Connection(UnityEnvironment):
             super().__init__(**options)
         finally:
             atexit.unregister(self._close)  # the player closes the server, and this would keep every dead one alive
+        self.release = Release(server.greeting.rl_initialization_output.package_version)
+
+    def _update_state(self, output: UnityRLOutputProto) -> None:
+        if self.release.scrambles:
+            for image in self._images(output):
+                self.release.unscramble(image)
+        super()._update_state(output)
+
+    def _images(self, output: UnityRLOutputProto) -> Iterator[ObservationProto]:
+        for key, spec in self._env_specs.items():
+            shapes = [sensor.shape for sensor in spec.observation_specs]
+            if key in output.agentInfos and any(len(shape) == 3 for shape in shapes):
+                for agent in output.agentInfos[key].value:
+                    yield from (sensor for sensor in agent.observations if len(sensor.shape) == 3)
 
     def _generate_step_input(self, vector_action: Mapping[str, ActionTuple]) -> UnityInputProto:
         """The stock way copies numpy's numbers one at a time, and twice, which takes a third of a step."""
@@ -55,7 +72,8 @@ class Player:
     """`program` is None for the editor. Making one does not wait for it; any later call may raise PlayerLostError."""
 
     def __init__(self, program: Path | None, settings: UnityConfig, port: int, graphics: bool, seed: int) -> None:
-        self.time_scale, self.seed = settings.time_scale, seed
+        self.settings = settings
+        self.seed = seed
         self.build: RunningBuild | None = None
         self.server = LoopbackServer(port, settings.timeout, self._check_alive)
         self._parameters, self._statistics = EnvironmentParametersChannel(), StatsSideChannel()
@@ -70,9 +88,11 @@ class Player:
     @cached_property
     def env(self) -> Connection:
         engine = EngineConfigurationChannel()
-        engine.set_configuration(EngineConfig.default_config()._replace(time_scale=self.time_scale))
+        engine.set_configuration_parameters(**self.settings.model_dump(include=set(EngineConfig._fields)))
         channels = [engine, self._parameters, self._statistics]
-        return Connection(self.server, seed=self.seed % SEED_LIMIT, side_channels=channels)
+        return Connection(
+            self.server, seed=self.seed % SEED_LIMIT, side_channels=channels, num_areas=self.settings.areas
+        )
 
     def keys_of(self, behaviour: str) -> list[str]:
         """The teams that have reported so far. `behaviour` is a name, or one team's key."""

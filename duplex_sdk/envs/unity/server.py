@@ -37,6 +37,7 @@ class LoopbackServer:
 
     def __init__(self, port: int, timeout: float, watch: Callable[[], None]) -> None:
         self.timeout, self.watch, self.closed = timeout, watch, False
+        self.greeting = UnityOutputProto()
         self.latest = UnityOutputProto()
         self._calls: SimpleQueue[UnityMessageProto] = SimpleQueue()
         self._replies: SimpleQueue[UnityMessageProto] = SimpleQueue()
@@ -62,9 +63,9 @@ class LoopbackServer:
         return GOODBYE if self.closed or call.header.status != CARRY_ON else self._replies.get()
 
     def initialize(self, inputs: UnityInputProto, poll_callback: Any = None) -> UnityOutputProto:
-        greeting = self._next_call()
+        self.greeting = self._next_call()
         self.exchange(inputs)  # the second call is empty, and waits for the first command
-        return greeting
+        return self.greeting
 
     def exchange(self, inputs: UnityInputProto, poll_callback: Any = None) -> UnityOutputProto:
         self._replies.put(UnityMessageProto(header={"status": CARRY_ON}, unity_input=inputs))

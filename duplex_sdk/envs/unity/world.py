@@ -1,5 +1,6 @@
 """From a config to a World of Unity players: the first one shows what the scene holds."""
 
+import logging
 from contextlib import ExitStack
 from difflib import get_close_matches
 from functools import partial
@@ -7,13 +8,17 @@ from pathlib import Path
 
 from duplex_sdk.config import Config
 from duplex_sdk.config.schema import EDITOR
+from duplex_sdk.config.unity import UnityConfig
 from duplex_sdk.envs.scenes import SceneWorld
 from duplex_sdk.envs.unity.behaviour import Behaviour
 from duplex_sdk.envs.unity.builds import find_program
 from duplex_sdk.envs.unity.player import Player, behaviour_name
+from duplex_sdk.envs.unity.releases import Release
 from duplex_sdk.envs.unity.scene import UnityScene, parameters
 from duplex_sdk.envs.unity.server import PlayerLostError
 from duplex_sdk.errors import ConfigError, GameError
+
+logger = logging.getLogger(__name__)
 
 EDITOR_PORT = 5004
 # Unity tells of a behaviour only when one of its agents first reports.
@@ -66,6 +71,7 @@ def _survey(config: Config, player: Player) -> tuple[str, list[str]]:
     """Play with idle agents. Returns the behaviour to train, and the key of each of its teams."""
     wanted = config.env.unity.behaviour
     try:
+        _say_what_unity_will_do(config.env.unity, player.env.release)
         player.reset(parameters(config, config.seed, config.situations.draw(config.seed)))
         for _ in range(PATIENCE_STEPS):
             if wanted is None or player.keys_of(wanted):
@@ -88,6 +94,26 @@ def _survey(config: Config, player: Player) -> tuple[str, list[str]]:
             f"The scene has {', '.join(sorted(player.env.behavior_specs))}. {hint}"
         )
     return wanted, player.keys_of(wanted)
+
+
+def _say_what_unity_will_do(settings: UnityConfig, release: Release) -> None:
+    if not release.imports_models:
+        logger.warning(
+            "The scene uses ML-Agents %s, which cannot import a cast's model. To ship in Unity, upgrade the ML-Agents "
+            "package to 3.0.0 or later before you train, since that also changes the shapes of cameras and grids.",
+            release.version,
+        )
+    if "areas" not in settings.model_fields_set:  # nothing tells the trainer whether a scene has a replicator
+        logger.warning(
+            "If the scene has a Training Area Replicator, it makes %d areas, whatever its Num Areas. "
+            "Set env.unity.areas to choose the number.",
+            settings.areas,
+        )
+    if settings.time_scale < 1:
+        logger.warning(
+            "Unity takes no time scale under 1, so it plays at 1. To slow it down, set env.unity.target_frame_rate "
+            "below env.unity.capture_frame_rate."
+        )
 
 
 def _failure_to_start(player: Player, loss: PlayerLostError) -> str:

@@ -27,6 +27,22 @@ namespace Unity.MLAgents
             .SelectMany(component => component.CreateSensors())
             .OrderBy(sensor => sensor.GetName(), StringComparer.InvariantCulture)
             .ToList();
+
+        /// <summary>Updates the sensors and reads them, as a decision does.</summary>
+        public List<float[]> Report() => sensors.Select(sensor =>
+        {
+            var writer = new ObservationWriter();
+            sensor.Update();
+            sensor.Write(writer);
+            return writer.Written.ToArray();
+        }).ToList();
+
+        /// <summary>Makes the episode's last report, and only then resets the sensors.</summary>
+        public void EndEpisode()
+        {
+            Report();
+            sensors.ForEach(sensor => sensor.Reset());
+        }
     }
 }
 
