@@ -1,0 +1,57 @@
+"""The suite's games, and the return that a cast's lead, or a peer's one policy, must reach in each.
+
+A return is the deterministic policy's mean over the scoring seeds. In simple_spread one policy plays all three agents,
+and a match's return is the mean of their three returns, not the sum, which is also how the SDK counts it.
+"""
+
+import argparse
+from typing import NamedTuple
+
+import gymnasium as gym
+
+SCORING_SEEDS = range(900_000, 900_020)
+
+
+class Game(NamedTuple):
+    id: str  # as `env.id` takes it
+    goal: float
+
+
+def door_key() -> gym.Env:
+    """Without the mission, a text that never changes."""
+    return gym.wrappers.FilterObservation(gym.make("minigrid:MiniGrid-DoorKey-6x6-v0"), ["image", "direction"])
+
+
+# The quickest to learn come first.
+GAMES = {
+    "CartPole": Game("CartPole-v1", 475),
+    "MountainCarContinuous": Game("MountainCarContinuous-v0", 90),
+    "simple_spread": Game("mpe2.simple_spread_v4:parallel_env", -18),
+    "DoorKey": Game(f"{__file__}:door_key", 0.9),
+    "MountainCar": Game("MountainCar-v0", -110),
+    "LunarLander": Game("LunarLander-v3", 250),
+    "Swimmer": Game("Swimmer-v5", 280),
+    "HalfCheetah": Game("HalfCheetah-v5", 8000),
+    "Walker2d": Game("Walker2d-v5", 5000),
+    "Arena": Game("duplex/Arena-v0", 193),  # the scripted all-rounder's return
+    "Ant": Game("Ant-v5", 5000),
+}
+
+
+def add_game_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("games", nargs="*", help=f"all by default: {', '.join(GAMES)}")
+    parser.add_argument(
+        "--extra",
+        nargs=3,
+        action="append",
+        default=[],
+        metavar=("NAME", "FILE.py:FUNCTION", "GOAL"),
+        help="a further Gymnasium game",
+    )
+
+
+def chosen_games(arguments: argparse.Namespace) -> dict[str, Game]:
+    games = {name: Game(source, float(goal)) for name, source, goal in arguments.extra} | GAMES
+    if unknown := set(arguments.games) - set(games):
+        raise SystemExit(f"There is no game called {min(unknown)}. Choose from {', '.join(games)}.")
+    return {name: games[name] for name in arguments.games or games}
