@@ -116,3 +116,38 @@ def test_the_manual_lists_every_setting_and_its_default(load, algorithm):
 def test_what_looks_right_but_is_not_is_named(load, text, message):
     with pytest.raises(ConfigError, match=message):
         load(HEAD + text)
+
+
+@pytest.mark.parametrize(("word", "meant"), [("no", "false"), ("Off", "false"), ("YES", "true"), ("None", "null")])
+def test_a_word_that_the_game_would_take_for_true_is_refused(load, word, meant):
+    with pytest.raises(ConfigError, match=rf"line 3: env\.kwargs\.rules\.0\.fog: .*Write {meant}, or '{word}'"):
+        load(HEAD + f"  kwargs: {{rules: [{{fog: {word}}}]}}")
+    with pytest.raises(ConfigError, match=f"--set env.kwargs.fog={word}: .*Write {meant}"):
+        load(HEAD, f"env.kwargs.fog={word}")
+    config = load(HEAD + f"  kwargs: {{no: '{word}'}}\ncontexts: {{fog: {{choices: [no, yes]}}}}")
+    assert (config.env.kwargs, config.contexts["fog"].choices) == ({"no": word}, ["no", "yes"])
+    assert load(to_yaml(config)) == config
+
+
+def test_a_config_of_format_1_keeps_its_words(tmp_path):
+    (tmp_path / "run.json").write_text('{"format": 1, "versions": {"duplex-sdk": "0.1.0"}}')
+    (tmp_path / "config.yaml").write_text(HEAD + "  kwargs: {country: no}")
+    config = load_config(tmp_path / "config.yaml")
+    assert config.env.kwargs == {"country": "no"}
+    assert "'no'" in to_yaml(config, tmp_path, tmp_path / "config.yaml")
+
+
+@pytest.mark.parametrize("steps", ["200.000", "'200.000'"])
+def test_a_point_that_may_mark_thousands_is_refused_in_a_count(load, steps):
+    with pytest.raises(ConfigError, match=r"line 3: budget\.steps: 200\.000 may mean 200000 or 200"):
+        load(HEAD + f"budget: {{steps: {steps}}}")
+    with pytest.raises(ConfigError, match="may mean 200000"):
+        load(HEAD, f"budget.steps={steps}")
+    assert load(HEAD + "budget: {minutes: 2.000, steps: 200.0}").budget.spent(100, 0) == 0.5
+
+
+@pytest.mark.parametrize("override", ["cast.size=", "cast= ", "env.kwargs.colour=#fff"])
+def test_an_override_without_a_value_is_refused(load, override):
+    with pytest.raises(ConfigError, match="no value"):
+        load(HEAD, override)
+    assert load(HEAD + "cast: {size: 6}", "cast.size=null").cast.size == 4

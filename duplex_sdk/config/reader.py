@@ -1,27 +1,23 @@
 """YAML files and `--set` overrides in, a validated Config out, with errors that point at the line."""
 
-import io
 import re
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date
 from functools import cache, partial, reduce
 from pathlib import Path
-from types import NoneType
 from typing import Any, TypeVar
 
-import numpy as np
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 
-from duplex_sdk.config.paths import locate, relative_to, stored_beside, with_paths
+from duplex_sdk.config.ambiguities import ambiguities
+from duplex_sdk.config.paths import locate, stored_beside, with_paths
 from duplex_sdk.config.schema import Config
 from duplex_sdk.errors import ConfigError
 
 MAX_BYTES, MAX_DEPTH, MAX_VALUES = 200_000, 20, 50_000
 SLIM = "Keep large data in a file of its own, and pass that file's path."
-NOT_STORED = "<Python object>"
 # Where YAML needs a plain space: in an indent, or after a key's colon.
 NO_BREAK_SPACE = re.compile(rb"^[^#\n'\"]*:\xc2\xa0|^ *\xc2\xa0", re.MULTILINE)
 
@@ -30,12 +26,14 @@ Document = TypeVar("Document", bound=BaseModel)
 
 def load_config(path: Path, overrides: Sequence[str] = (), settings: Mapping[str, Any] | None = None) -> Config:
     """Read a config file, then lay `key.path=value` overrides and Python settings over it."""
+    stored = stored_beside(path)
 
     def validate(data: dict[str, Any]) -> Config:
-        find = cache(partial(locate, path.parent, stored_beside(path)))
+        find = cache(partial(locate, path.parent, stored))
         return _validate(with_paths(data, find), overrides, settings)
 
-    return _load(path, validate, "starting with `env:`. `duplex init` writes an example", overrides)
+    exact = stored is not None and stored.format == 1  # it stores the word no without quotes
+    return _load(path, validate, "starting with `env:`. `duplex init` writes an example", overrides, exact)
 
 
 def load_document(path: Path, schema: type[Document]) -> Document:
@@ -43,7 +41,10 @@ def load_document(path: Path, schema: type[Document]) -> Document:
     return _load(path, schema.model_validate, f"starting with `{next(iter(schema.model_fields))}:`")
 
 
-def _load(path: Path, validate: Callable[[Any], Document], form: str, overrides: Sequence[str] = ()) -> Document:
+def _load(
+    path: Path, validate: Callable[[Any], Document], form: str, overrides: Sequence[str] = (), exact: bool = False
+) -> Document:
+    """`exact` is for a file that no person typed."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ConfigError(f"{path} is over {MAX_BYTES:,} bytes, too large for a config. Is it the right file?")
@@ -53,15 +54,18 @@ def _load(path: Path, validate: Callable[[Any], Document], form: str, overrides:
     if odd := NO_BREAK_SPACE.search(source):
         line = source.count(b"\n", 0, odd.end()) + 1
         raise ConfigError(f"{path}, line {line}: a no-break space (U+00A0), as web pages have. Type a plain one there.")
-    data = _parse_yaml(source, str(path)) or {}
+    data = parse_yaml(source, str(path)) or {}
     if not isinstance(data, dict):
         raise ConfigError(f"{path} should hold keys and values, {form}.")
     try:
-        return validate(data)
+        validated = validate(data)
     except ValidationError as error:
         document = YAML().load(source)
         problems = (f"{_origin(_keys(e), path, document, overrides)}: {_describe(e)}" for e in error.errors())
         raise ConfigError("\n".join(problems)) from None
+    if not exact and (doubts := [f"{path}, line {line}: {doubt}" for line, doubt in ambiguities(source, validated)]):
+        raise ConfigError("\n".join(doubts))
+    return validated
 
 
 def parse_config(
@@ -74,42 +78,18 @@ def parse_config(
         raise ConfigError("\n".join(map(_describe, error.errors()))) from None
 
 
-def to_data(config: Config) -> dict[str, Any]:
-    """The config as plain values, with every default written out."""
-    data = config.model_dump(exclude_none=True, exclude={"env": {"kwargs"}})
-    data["env"]["kwargs"] = _plain(config.env.kwargs)
-    if config.env.player is None:
-        del data["env"]["unity"]
-    return data
-
-
-def to_yaml(config: Config, run: Path | None = None) -> str:
-    """The config as `run` stores it."""
-    data, text = to_data(config), io.StringIO()
-    YAML().dump(with_paths(data, partial(relative_to, run)) if run else data, text)
-    if len(text.getvalue().encode()) > MAX_BYTES:
-        raise ConfigError(f"Written out, the config is over {MAX_BYTES:,} bytes. {SLIM}")
-    _parse_yaml(text.getvalue(), "The config")  # a run must be able to read its own
-    return text.getvalue()
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.generic):
-        return _plain(value.item())
-    if isinstance(value, Mapping):
-        return {_plain(key): _plain(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(inner) for inner in value]
-    return value if type(value) in (NoneType, bool, int, float, str, date) else NOT_STORED
-
-
 def _validate(data: Mapping[str, Any], overrides: Sequence[str], settings: Mapping[str, Any] | None) -> Config:
     merged: dict[str, Any] = reduce(_merge, [data, *map(_parse_override, overrides), settings or {}], {})
     # Full paths, so that workers and later commands find the files from anywhere.
-    return Config.model_validate(with_paths(merged, lambda path: Path(path).resolve()))
+    config = Config.model_validate(with_paths(merged, lambda path: Path(path).resolve()))
+    for override in overrides:
+        keys, _, text = override.partition("=")
+        for _, doubt in ambiguities(text, config, tuple(keys.strip().split("."))):
+            raise ConfigError(f"--set {override}: {doubt}")
+    return config
 
 
-def _parse_yaml(source: bytes | str, origin: str) -> Any:
+def parse_yaml(source: bytes | str, origin: str) -> Any:
     try:
         _require_shallow(source, origin)
         data = YAML(typ="safe", pure=True).load(source)
@@ -154,7 +134,9 @@ def _parse_override(override: str) -> dict[str, Any]:
     keys, equals, text = override.partition("=")
     if not equals:
         raise ConfigError(f"--set {override}: expected key=value, as in --set cast.size=4")
-    value = _parse_yaml(text, f"--set {override}")
+    value = parse_yaml(text, f"--set {override}")
+    if value is None and text.strip().lower() not in ("null", "~"):
+        raise ConfigError(f"--set {override}: no value follows the =. Give one, or null for the default.")
     for key in reversed(keys.strip().split(".")):
         value = {key: value}
     return value
