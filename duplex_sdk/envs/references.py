@@ -1,17 +1,15 @@
 """Turning the names in a config into the user's functions."""
 
-import importlib
-import importlib.util
-import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, reduce
+from functools import reduce
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from duplex_sdk.config import Reference
+from duplex_sdk.envs.importing import IMPORTER
 from duplex_sdk.errors import ConfigError, DuplexError, GameError
 
 
@@ -40,7 +38,7 @@ def find_function(reference: Reference) -> Callable[..., Any]:
     if not colon:
         raise ConfigError(f"Cannot find {reference}. Write package.module:function or file.py:function.")
     try:
-        module = _import_file(Path(source)) if source.endswith(".py") else importlib.import_module(source)
+        module = _import_file(Path(source)) if source.endswith(".py") else IMPORTER.module(source)
     except ModuleNotFoundError as error:
         raise ConfigError(f"Cannot import {reference}: {error}. Install it, or use file.py:function.") from None
     try:
@@ -48,23 +46,14 @@ def find_function(reference: Reference) -> Callable[..., Any]:
     except AttributeError:
         raise ConfigError(
             f"{source} has no {name}. Check the spelling. If the run was trained on a Python object, "
-            "hand it over again: Cast.load(run, env=..., traits=...)."
+            "hand it over again: Cast.load(run, env=..., traits=...), or the same to train with resume=True."
         ) from None
 
 
-@cache
 def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
         raise ConfigError(
             f"There is no file {path}. Paths in a config are relative to the config's folder. "
             "If the game has moved since it was trained, correct the path in the run's config.yaml."
         )
-    # A name of its own, so that two files called game.py, or one called random.py, shadow nothing.
-    name = f"duplex_user_file_{_import_file.cache_info().misses}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec is not None
-    assert spec.loader is not None
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    sys.path.append(str(path.parent))  # for the file's own imports of its neighbours
-    spec.loader.exec_module(module)
-    return module
+    return IMPORTER.file(path.resolve())
