@@ -37,7 +37,9 @@ def train(
     if resume and out is None:
         raise ConfigError("resume=True needs the run's folder. Pass it as out=.")
     folder = RunFolder(Path(out or f"runs/{datetime.now():%Y-%m-%d-%H%M%S-%f}"))
-    train_run(resolved, folder, resume, console, None if start_from is None else RunFolder(Path(start_from)))
+    parent = None if start_from is None else RunFolder(Path(start_from))
+    own_config = isinstance(config, str | PathLike) and Path(config).resolve() == folder.config.resolve()
+    resolved = train_run(resolved, folder, resume, console, parent, own_config)
     cast = Cast(folder, resolved)
     print_figures(console, cast.figures)
     return cast

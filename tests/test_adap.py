@@ -162,7 +162,7 @@ def test_learning_sees_whole_histories_however_many_agents_share_a_rollout():
 
 def test_a_budget_of_less_than_a_rollout_still_learns(run):
     train_adap(Game, run, "algorithm.rollout_steps=4096")
-    assert RunFolder(run).load_checkpoint()["learner.networks.actor_steps"] > 0
+    assert RunFolder(run).checkpoints.load()["learner.networks.actor_steps"] > 0
 
 
 @pytest.mark.skipif(not compiled.has_compiler(), reason="no C++ compiler")

@@ -6,6 +6,7 @@ import psutil
 import pytest
 from conftest import SMALL, train_small
 from stand_in_build import Build, free_port
+from test_projects import write_project
 from test_runs import weights
 from test_safety import fragile, require_one_loss_and_no_false_step
 from typer.testing import CliRunner
@@ -53,6 +54,21 @@ def test_unity_players_on_ray_train_and_one_that_dies_is_replaced(tmp_path):
 def test_an_address_where_nothing_listens_is_refused_at_once():
     with pytest.raises(DuplexError, match="Cannot reach Ray"):
         join_cluster(f"127.0.0.1:{free_port()}")
+
+
+def test_a_repeated_sweep_never_passes_old_figures_off_as_new(tmp_path, caplog):
+    config, out = write_project(tmp_path) / "cast.yaml", tmp_path / "sweep"
+
+    def swept():
+        return duplex_sdk.sweep(config, out, {"seed": [0]}, overrides=SMALL)[0]
+
+    assert swept().figures.best_return == 5
+    assert "had finished before" not in caplog.text
+    assert swept().figures.best_return == 5
+    assert "had finished before" in caplog.text
+    write_project(tmp_path, pay=100)
+    assert swept().figures is None
+    assert "rules.py changed" in swept().error
 
 
 def test_a_sweep_compares_its_runs_and_names_those_that_fail(tmp_path, monkeypatch):

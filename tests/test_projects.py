@@ -4,13 +4,17 @@ import json
 import os
 import shutil
 import sys
+from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import SMALL
 
-from duplex_sdk import Cast, train
-from duplex_sdk.config import parse_config, to_yaml
+from duplex_sdk import Cast, ConfigError, train
+from duplex_sdk.analysis.rollouts import play
+from duplex_sdk.config import load_config, parse_config, to_yaml
+from duplex_sdk.envs.opening import open_world
 from duplex_sdk.training.folder import RunFolder
 
 GAME = """
@@ -129,3 +133,65 @@ def test_a_package_in_the_project_is_followed_without_being_imported(tmp_path, m
         digests.add(RunFolder(tmp_path).game_digest(parse_config({"env": {"id": name}})))
     assert len(digests) == 2
     assert "dungeon" not in sys.modules
+
+
+def pay(project, **env):
+    with closing(open_world(load_config(project / "cast.yaml", ["env.copies=1"], {"env": env}))) as world:
+        return play(world, lambda rows, _: np.zeros((len(rows), 1)), [0])[0].score / 5
+
+
+@pytest.mark.parametrize(
+    ("imports", "file"),
+    [
+        ("import rules", "rules.py"),
+        ("from parts import rules", "parts/rules.py"),
+        ("rules = __import__('rul' + 'es')", "rules.py"),
+    ],
+)
+def test_each_project_in_a_process_gets_its_own_modules_as_they_are_now(tmp_path, imports, file):
+    easy, hard = write_project(tmp_path / "easy"), write_project(tmp_path / "hard")
+    for project, amount in ((easy, 1), (hard, 2)):
+        (project / "game.py").write_text(GAME.replace("import rules", imports))
+        (project / file).parent.mkdir(exist_ok=True)
+        (project / file).write_text(f"PAY = {amount}")
+    assert [pay(easy), pay(hard), pay(easy), pay(easy)] == [1, 2, 1, 1]
+    (easy / file).write_text("PAY = 3")
+    assert pay(easy) == 3
+    (easy / "game.py").write_text((easy / "game.py").read_text().replace("rules.PAY", "2 * rules.PAY"))
+    assert pay(easy) == 6
+
+
+def test_a_games_neighbour_wins_over_the_scripts_but_hides_no_library(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(write_project(tmp_path / "scripts", pay=1))
+    project = write_project(tmp_path / "game", pay=2)
+    for library in ("random", "numpy"):
+        (project / f"{library}.py").write_text("raise SystemExit('hidden')")
+    (project / "game.py").write_text(f"import random, numpy\n{GAME}")
+    assert [pay(project), pay(project, workers=1)] == [2, 2]
+
+
+def test_an_edited_package_is_read_again(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(project := write_project(tmp_path))
+    (project / "game.py").rename(project / "paid_game.py")
+    assert pay(project, id="paid_game:Paid") == 1
+    write_project(project, pay=2)
+    assert pay(project, id="paid_game:Paid") == 2
+
+
+def test_a_resume_says_that_the_game_changed_and_learns_the_new_one(project, caplog):
+    run = project / "runs/first"
+    write_project(project, pay=2)
+    assert train(project / "cast.yaml", run, overrides=SMALL, resume=True, quiet=True).figures.best_return == 5
+    assert "rules.py changed" in caplog.text
+    assert "figures are those of the earlier game" in caplog.text
+    assert changed(run) == ["rules.py"]
+    further = train(project / "cast.yaml", run, overrides=[*SMALL, "budget.steps=340"], resume=True, quiet=True)
+    assert further.figures.best_return == 10
+    assert changed(run) == []
+
+
+def test_a_game_that_moved_within_its_project_resumes_but_another_does_not(project):
+    run, settings = project / "runs/first", {"overrides": SMALL, "resume": True, "quiet": True}
+    assert train(write_project(project / "moved") / "cast.yaml", run, **settings).figures.best_return == 5
+    with pytest.raises(ConfigError, match=r"changes to env\.id"):
+        train(write_project(project / "other", pay=2) / "cast.yaml", run, **settings)

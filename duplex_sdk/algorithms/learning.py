@@ -56,4 +56,6 @@ class Learner(Protocol):
 
 
 def diverged(steps: np.ndarray) -> DuplexError:
-    return DuplexError(f"Training diverged at step {steps}. Lower algorithm.learning_rate and train again.")
+    return DuplexError(
+        f"Training diverged at step {steps}. Lower algorithm.learning_rate and train into another --out."
+    )

@@ -26,7 +26,7 @@ def run_loop(config: Config, world: World, learner: Learner, folder: RunFolder, 
     if folder.started:
         rows, seconds = _restore(config, world, learner, folder)
     else:
-        folder.load_replay(learner.replay, 0)
+        folder.checkpoints.load_replay(learner.replay, 0)
         seeds, grid = range(BASELINE_SEED, BASELINE_SEED + BASELINE_EPISODES), config.situations.drawn_grid()
         baseline = [episode for context in grid for episode in play_at_random(world, learner.policy, seeds, context)]
         learner.meet_random_policy(baseline, world.time_limit)
@@ -58,9 +58,10 @@ def run_loop(config: Config, world: World, learner: Learner, folder: RunFolder, 
                 monitor.saving_seconds += time.perf_counter() - began
                 saved_seconds, saved_progress = seconds, progress
             if stopping:
-                command = f'duplex train --out "{folder.path}" --resume'
                 monitor.console.print(
-                    f"Stopped and saved. To carry on, pass the same out with resume=True, or run: {command}"
+                    f"Stopped and saved up to step {folder.steps_saved():,}. "
+                    f"To carry on, pass the same out with resume=True, or run: {folder.resume_command}",
+                    soft_wrap=True,
                 )
                 raise KeyboardInterrupt
     return seconds
@@ -79,12 +80,12 @@ def _save(world: World, learner: Learner, folder: RunFolder, rows: Rows, seconds
         "seconds": np.array(seconds),
         "random": torch.get_rng_state().numpy(),
     }
-    folder.save_checkpoint(join(loop=loop, world=world.state(), learner=learner.state()), learner.replay)
+    folder.checkpoints.save(join(loop=loop, world=world.state(), learner=learner.state()), learner.replay)
 
 
 def _restore(config: Config, world: World, learner: Learner, folder: RunFolder) -> tuple[Rows, float]:
-    state = folder.load_checkpoint()
-    folder.load_replay(learner.replay, int(state["learner.replay.count"]))
+    state = folder.checkpoints.load()
+    folder.checkpoints.load_replay(learner.replay, int(state["learner.replay.count"]))
     learner.restore(part(state, "learner"))
     if world.restore(part(state, "world")):
         match = state.get("loop.match", np.full_like(state["loop.seat"], UNRATED))

@@ -1,18 +1,20 @@
 """One run from start to finish: the folder, the game, the loop, and the evaluation that confirms the cast."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+import numpy as np
 import torch
 from rich.console import Console
 
 from duplex_sdk.algorithms.adap.learner import AdapLearner
 from duplex_sdk.algorithms.duplex.learner import DuplexLearner
-from duplex_sdk.algorithms.duplex.warm import start_warm
+from duplex_sdk.algorithms.duplex.warm import misfit, start_warm
 from duplex_sdk.algorithms.engine import Engine, choose_engine
 from duplex_sdk.algorithms.learning import Learner
 from duplex_sdk.algorithms.state import part
-from duplex_sdk.config import Config, to_data, to_yaml
+from duplex_sdk.config import Config
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.files import write_atomically
@@ -22,8 +24,9 @@ from duplex_sdk.training.finish import finish
 from duplex_sdk.training.folder import RunFolder
 from duplex_sdk.training.loop import run_loop
 from duplex_sdk.training.monitor import Monitor
+from duplex_sdk.training.resuming import extended, finished_notice, require_same_run
 
-FREE_ON_RESUME = ("also_evaluate", "budget", "device", "compile", "precision")
+logger = logging.getLogger(__name__)
 
 
 def new_learner(config: Config, policy: Policy, seats: int, engine: Engine) -> Learner:
@@ -31,59 +34,111 @@ def new_learner(config: Config, policy: Policy, seats: int, engine: Engine) -> L
 
 
 def train_run(
-    config: Config, folder: RunFolder, resume: bool, console: Console, parent: RunFolder | None = None
-) -> None:
-    """`parent` is a run to start warm from."""
+    config: Config,
+    folder: RunFolder,
+    resume: bool,
+    console: Console,
+    parent: RunFolder | None = None,
+    own_config: bool = False,
+) -> Config:
+    """Returns the config as it was trained.
+
+    `parent` is a run to start warm from. `own_config` says that the config was read from the run itself.
+    """
     with folder.claimed(resume):
-        folder.drop_damaged_checkpoint()
         if folder.started:
-            _require_same_run(config, folder.read_config())
-        if folder.cast.exists():
-            outcome = folder.load_cast()[1]
-            if config.budget.spent(outcome.steps, outcome.seconds) >= 1:
-                if (stored := folder.read_config()).also_evaluate != config.also_evaluate:
-                    stored = stored.model_copy(update={"also_evaluate": config.also_evaluate})
-                    write_atomically({folder.config: to_yaml(stored, folder.path).encode()})
-                console.print(f"{folder.path} is already finished. Raise the budget to train it further.")
-                return
+            stored = folder.read_config()
+            require_same_run(config, stored, folder)
+            if own_config:
+                config = _with_room(config, stored, folder, console)
+            if _left_as_finished(config, stored, folder, console):
+                return config
+        trains = config.budget.spent(*folder.checkpoints.progress()) < 1
+        if folder.started and (changed := folder.changed_game_files(config)):
+            logger.warning(
+                "%s changed since %s was trained, and what it learned from the earlier game stays. "
+                "If the rules or the rewards differ, train into another --out instead.",
+                " and ".join(changed),
+                folder.path,
+            )
         with closing(open_world(config)) as world, _own_torch_settings(config.seed):
+            learner = new_learner(config, Policy(world.layout, config), world.seats, choose_engine(config))
             if folder.started:
                 folder.read_layout().require_same(world.layout)
-            policy = Policy(world.layout, config)
-            learner = new_learner(config, policy, world.seats, choose_engine(config))
-            if parent and not folder.started:
-                layout = parent.read_layout()
-                if not isinstance(learner, DuplexLearner) or parent.read_config().latent_size:
-                    raise ConfigError("--from is not for ADAP runs. Meet a changed game with `duplex adapt`.")
-                Roster(parent.characters, config)  # refuses now what would not fit the new cast
-                start_warm(learner, parent.read_config(), layout, part(parent.load_checkpoint(), "learner"))
-            folder.describe(config, world.layout)
-            if not folder.started:
-                folder.characters.unlink(missing_ok=True)  # left by a warm start that never saved
-                if parent and parent.characters.exists():
-                    write_atomically({folder.characters: parent.characters.read_bytes()})
-            if learner.engine.native:
+            else:
+                _begin(learner, config, folder, parent)
+            folder.describe(config, world.layout, trains)
+            if learner.engine.native and trains:
                 console.print("Compiling for this game: about half a minute the first time, and no time after that.")
-            learner.warm_up()
-            with closing(Monitor(learner, folder.events, console)) as monitor:
+                learner.warm_up()
+            with _inherited_names(folder, parent), closing(Monitor(learner, folder.events, console)) as monitor:
                 seconds = run_loop(config, world, learner, folder, monitor)
 
             finish(config, world, learner, seconds, folder, console, parent)
+    return config
 
 
-def _require_same_run(new: Config, old: Config) -> None:
-    """Nothing that shapes what is learned may change when a run resumes."""
-    before, now = to_data(old), to_data(new)
-    before["cast"]["calibrate"] = now["cast"]["calibrate"]
-    for env in (before["env"], now["env"]):
-        env["workers"] = env["cluster"] = env["timeout"] = None
-        if "unity" in env:  # the editor or any build will do, as long as the spaces are the same
-            env["id"], env["unity"] = None, {key: env["unity"].get(key) for key in ("behaviour", "parameters")}
-    if changed := [key for key in now if key not in FREE_ON_RESUME and now[key] != before[key]]:
-        raise ConfigError(
-            f"Cannot resume with changes to {' and '.join(changed)}. "
-            "Leave the config out to use the run's own, or carry its characters into a new run with --from."
+def _with_room(config: Config, stored: Config, folder: RunFolder, console: Console) -> Config:
+    budget = extended(config.budget, stored.budget, *folder.checkpoints.progress())
+    if budget != config.budget:
+        limit = f"{budget.steps:,} steps" if budget.steps else f"{budget.minutes:g} minutes"
+        console.print(f"Training on to {limit} in all, without the limit that ended the run.")
+    return config.model_copy(update={"budget": budget})
+
+
+def _left_as_finished(config: Config, stored: Config, folder: RunFolder, console: Console) -> bool:
+    """Say so if there is nothing to train or to calibrate."""
+    if not folder.cast.exists():
+        return False
+    outcome = folder.load_cast()[1]
+    if config.budget.spent(outcome.steps, outcome.seconds) < 1 or (config.cast.calibrate and not outcome.calibrated):
+        return False
+    if stored.also_evaluate != config.also_evaluate:
+        widened = stored.model_copy(update={"also_evaluate": config.also_evaluate})
+        folder.describe(widened, folder.read_layout(), trains=False)
+    console.print(finished_notice(config.budget, outcome.steps, outcome.seconds, folder), soft_wrap=True)
+    if changed := folder.changed_game_files(config):
+        logger.warning(
+            "%s changed since %s was trained. Nothing was trained now, and its figures are those of the earlier game. "
+            "To train on this one, choose another --out.",
+            " and ".join(changed),
+            folder.path,
         )
+    return True
+
+
+def _begin(learner: Learner, config: Config, folder: RunFolder, parent: RunFolder | None) -> None:
+    """Refuses now the names that would not fit the cast once it is trained."""
+    latents = np.ones((config.cast.size, config.latent_size)) if config.latent_size else None
+    if parent:
+        layout, old_config = parent.read_layout(), parent.read_config()
+        if reason := misfit(config, old_config):
+            raise ConfigError(reason)
+        assert isinstance(learner, DuplexLearner)
+        start_warm(learner, old_config, layout, part(parent.checkpoints.load(), "learner"))
+    if folder.characters.exists():
+        Roster(folder.characters, config, latents=latents)
+        logger.warning(
+            "Training starts from the beginning. %s is kept, so its names will go to other characters than before.",
+            folder.characters,
+        )
+    elif parent:
+        Roster(parent.characters, config)
+
+
+@contextmanager
+def _inherited_names(folder: RunFolder, parent: RunFolder | None) -> Iterator[None]:
+    """A warm start copies its parent's characters.yaml, and takes it back if it fails before it has saved."""
+    if parent is None or folder.started or folder.characters.exists() or not parent.characters.exists():
+        yield
+        return
+    names = parent.characters.read_bytes()
+    write_atomically({folder.characters: names})
+    try:
+        yield
+    finally:
+        if not folder.started and folder.characters.read_bytes() == names:
+            folder.characters.unlink()
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from duplex_sdk.algorithms.engine import Engine
 from duplex_sdk.algorithms.learning import diverged
 from duplex_sdk.algorithms.replay import Replay, require_room
 from duplex_sdk.algorithms.scales import Moments
+from duplex_sdk.algorithms.stage import was_trial
 from duplex_sdk.algorithms.state import State, as_arrays, join, overwrite, overwrite_tensors, part
 from duplex_sdk.algorithms.survey import Survey
 from duplex_sdk.config import Config
@@ -40,7 +41,7 @@ class AdapLearner:
         self.survey, self.tally, self.returns = Survey(layout), Tally(layout, seats), Moments(1)
         self.latents = np.zeros((seats, policy.latent_size), np.float32)
         self.steps, self.learned_steps, self.episodes = (np.zeros((), np.int64) for _ in range(3))
-        self.recent_return, self.learned_progress, self.head_start = (np.zeros(()) for _ in range(3))
+        self.recent_return, self.learned_progress, self.head_start, self.stage = (np.zeros(()) for _ in range(4))
         self.latest = torch.zeros(len(METRICS))
         graph = self.settings.model_dump(include={"model", "latent"}), self.update.diverse, history
         self.step = engine.speed_up(self.update.step, f"{graph}{layout!r}")
@@ -78,6 +79,7 @@ class AdapLearner:
         return actions
 
     def learn(self, progress: float) -> None:
+        self._advance(progress)
         full = self.steps - self.learned_steps >= self.settings.rollout_steps
         if not (full or progress - self.learned_progress >= LONGEST_ROLLOUT):
             return
@@ -86,7 +88,7 @@ class AdapLearner:
         self.survey.add_new_rows(self.replay)
         for name, values in zip(("sense_mean", "sense_scale"), self.survey.senses.measure(), strict=True):
             state[name].copy_(torch.from_numpy(values))
-        state["rate"].fill_(self.settings.learning_rate * float(np.interp(progress, *COOLING)))
+        state["rate"].fill_(self.settings.learning_rate * float(np.interp(self.stage, *COOLING)))
         starts, ends = self.replay.steps_since(first)
         if not len(starts):  # none has ended yet, or a resume lost them
             return
@@ -113,6 +115,15 @@ class AdapLearner:
     def restore(self, state: State) -> None:
         overwrite(self._arrays(), state)
         overwrite_tensors(self.update.state, part(state, "networks"))
+
+    def _advance(self, progress: float) -> None:
+        """The stage never goes back, unless the training so far was only a trial."""
+        reached = max(self.stage.item(), self.learned_progress.item())  # format 1 has only the latter
+        if progress < self.learned_progress:  # the budget was raised
+            self.learned_progress[...] = progress
+            if was_trial(progress, int(self.update.state["actor_steps"])):
+                reached = progress
+        self.stage[...] = max(progress, reached)
 
     def _latents_for(self, rows: Rows) -> np.ndarray:
         """A finished row keeps the latent that played it."""
@@ -159,6 +170,6 @@ class AdapLearner:
         return torch.cat(values).cpu().numpy()
 
     def _arrays(self) -> State:
-        names = ("steps", "learned_steps", "learned_progress", "episodes", "latents", "recent_return")
+        names = ("steps", "learned_steps", "learned_progress", "stage", "episodes", "latents", "recent_return")
         own = {name: getattr(self, name) for name in names} | {"tally": self.tally.sums}
         return own | self.survey.state() | join(replay=self.replay.state(), returns=self.returns.state())

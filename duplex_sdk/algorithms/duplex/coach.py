@@ -1,5 +1,7 @@
 """Decides what each character should strive for next, from how the shipped policy has been playing."""
 
+from functools import partial
+
 import numpy as np
 
 from duplex_sdk.algorithms.duplex import equations
@@ -36,16 +38,18 @@ class Coach:
         self.diversity = config.algorithm.diversity
         self.dials = np.eye(len(layout.traits))[[layout.traits.index(name) for name in config.dials]]
         self.cast, self.random = Ledger(config, layout, config.cast.size), Ledger(config, layout, 1)
-        self.balance = (SoftBound if config.algorithm.name == "duplex" else Lagrangian)(config, shape)
+        self.new_balance = partial(SoftBound if config.algorithm.name == "duplex" else Lagrangian, config, shape)
+        self.balance = self.new_balance()
         self.headings = np.tile(first_headings(config.cast.size, len(layout.traits), config.seed), (shape[0], 1, 1))
         self.centres = np.zeros_like(self.headings)  # each character's usual traits, less the mean of all steps
         self.best, self.progress, self.ramp = np.zeros((shape[0], 1)), np.zeros(()), np.zeros(())
 
     def steer(
-        self, progress: float, updates: int, mean: np.ndarray, scale: np.ndarray, sharpness: np.ndarray
+        self, progress: float, stage: float, updates: int, mean: np.ndarray, scale: np.ndarray, sharpness: np.ndarray
     ) -> np.ndarray:
         """Priorities [anchor context, style, 1 + K]: the weight of the game's value, then w.
 
+        `progress` times the running means, and `stage` the schedule; they differ once the budget has been raised.
         `mean` and `scale` are those of a step's reward and traits; `sharpness` makes some traits count for more.
         """
         elapsed = max(progress - self.progress.item(), 0)
@@ -57,10 +61,10 @@ class Coach:
         approach(self.best, top, elapsed, BEST_LAG)
         self.best[...] = np.maximum(self.best, top).clip(min=1e-8)
 
-        if progress > HEAD_START or updates > HEAD_START_UPDATES:
+        if stage > HEAD_START or updates > HEAD_START_UPDATES:
             self.ramp[...] = min(self.ramp.item() + elapsed / RAMP, 1)
-        ramp, settling = self.ramp.item(), progress > SETTLING
-        strictness = known * ramp * np.interp(progress, TIGHTENING, (0, 1))
+        ramp, settling = self.ramp.item(), stage > SETTLING
+        strictness = known * ramp * np.interp(stage, TIGHTENING, (0, 1))
         approach(self.centres, known[..., None] * (self.cast.traits - mean[1:]), elapsed, CENTRE_LAG)
         gaps = equations.nearest_gap(self.cast.traits / scale[1:] * sharpness)
         approach(self.headings, self._directions(gaps), elapsed * ramp * (not settling), HEADING_LAG)
@@ -72,6 +76,11 @@ class Coach:
         characters[:, 0] = np.eye(characters.shape[2])[0]  # the lead plays for the game alone
         dials = ramp * DIAL_PUSH * pace[..., None] * np.pad(self.dials * sharpness, [(0, 0), (1, 0)])
         return np.concatenate([characters, dials], 1)
+
+    def begin_again(self) -> None:
+        """Give the lead its head start, and forget what the floor asked of each character."""
+        self.ramp[...] = 0
+        self.balance = self.new_balance()
 
     @property
     def freedom(self) -> np.ndarray:
@@ -89,5 +98,8 @@ class Coach:
         apart = gaps + 1e-9 * np.random.default_rng(0).standard_normal((characters, traits))
         if len(gaps) > 1:
             apart /= np.linalg.norm(apart, axis=-1, keepdims=True)
-            apart += CONSTANCY * apart.mean(0)
+            shared = apart.mean(0)
+            apart += CONSTANCY * shared
+            # Along one trait, a context's own way can cancel the shared one exactly. The shared one then wins.
+            apart = np.where(np.linalg.norm(apart, axis=-1, keepdims=True) < 1e-6, shared, apart)
         return apart / np.linalg.norm(apart, axis=-1, keepdims=True)

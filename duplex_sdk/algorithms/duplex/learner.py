@@ -13,6 +13,7 @@ from duplex_sdk.algorithms.duplex.update import Tensors, Update
 from duplex_sdk.algorithms.engine import Engine
 from duplex_sdk.algorithms.learning import Form, diverged
 from duplex_sdk.algorithms.replay import Replay, fitting_capacity
+from duplex_sdk.algorithms.stage import was_trial
 from duplex_sdk.algorithms.state import State, as_arrays, join, overwrite, overwrite_tensors, part
 from duplex_sdk.algorithms.survey import Survey
 from duplex_sdk.config import Config
@@ -38,6 +39,7 @@ class DuplexLearner:
         self.survey, self.tally = Survey(self.layout), Tally(self.layout, seats)
         self.steps, self.updates, self.coached_steps = (np.zeros((), np.int64) for _ in range(3))
         self.head_start = np.zeros(())  # the share of the schedule that a warm start skips
+        self.stage = np.zeros(())  # how far along the schedule the run has come
         self.losses = {"critic": torch.zeros(()), "actor": torch.zeros(())}
 
         graph = self.settings.model_dump(include={"successor_entropy", "successor_mean"})
@@ -96,6 +98,7 @@ class DuplexLearner:
     def take_stock(self, spent: float) -> None:
         """Bring the scales, the priorities and the schedules up to date."""
         progress = self.head_start.item() + (1 - self.head_start.item()) * spent
+        stage = self._advance(progress, spent)
         if not all(loss.isfinite() for loss in self.losses.values()):
             raise diverged(self.steps)
         survey, self.coached_steps[...] = self.survey, self.steps
@@ -104,20 +107,20 @@ class DuplexLearner:
         centre[0] *= survey.endings.fixed_length
         scale = survey.gains.scale(centre)
         sharpness = survey.events.sharpness()
-        priorities = self.coach.steer(progress, int(self.updates), centre, scale, sharpness)
+        priorities = self.coach.steer(progress, stage, int(self.updates), centre, scale, sharpness)
         discounts = schedules.discounts(survey.discount(self.settings.discount), len(self.layout.traits))
 
         # Taking (1 − γ) L from each reward and L from each termination lowers all values by L, and changes no choice.
-        level = 0 if survey.endings.fixed_length else schedules.centring(progress) * survey.level.value(discounts[0])
+        level = 0 if survey.endings.fixed_length else schedules.centring(stage) * survey.level.value(discounts[0])
         centre[0] += (1 - discounts[0]) * level
         # Traits count from the character's own mean, so that the push is no reward for surviving or for dying.
         centres = np.zeros_like(priorities)
         centres[:, : self.policy.characters] = centre + np.pad(self.coach.centres, [(0, 0), (0, 0), (1, 0)])
         sense_mean, sense_scale = survey.senses.measure()
         news = {
-            "rate": self.settings.learning_rate * schedules.cooling(progress),
-            "stick_entropy": schedules.stick_entropy(progress),
-            "button_entropy": schedules.button_entropy(progress),
+            "rate": self.settings.learning_rate * schedules.cooling(stage),
+            "stick_entropy": schedules.stick_entropy(stage),
+            "button_entropy": schedules.button_entropy(stage),
             "dial_spans": DIAL_SPAN / sharpness[self.update.dialled],
             "relabel_share": schedules.relabel_share(self.coach.ramp.item()),
             "discounts": discounts,
@@ -149,6 +152,19 @@ class DuplexLearner:
         overwrite(self._arrays(), state)
         overwrite_tensors(self.update.state, part(state, "networks"))
 
+    def _advance(self, progress: float, spent: float) -> float:
+        """The stage never goes back, unless the training so far was only a trial."""
+        reached = max(self.stage.item(), self.coach.progress.item())  # format 1 has only the coach's
+        if progress < reached:
+            steps, warmup = int(self.steps), self.settings.warmup_steps
+            share = (steps - warmup) / max(steps / spent - warmup, 1) if spent else 0
+            if was_trial(share, int(self.updates)):
+                reached = progress
+                if not self.head_start:
+                    self.coach.begin_again()
+        self.stage[...] = max(progress, reached)
+        return self.stage.item()
+
     def _learn_from(self, state: Tensors, windows: Tensor, taken: Tensor, senses: Tensor) -> Tensors:
         size, sticks, losses = self.settings.batch_size, self.layout.sticks, {}
         noise = torch.randn(ROUND * size, sticks, device=self.device)
@@ -161,7 +177,7 @@ class DuplexLearner:
         return losses
 
     def _arrays(self) -> State:
-        own = {name: getattr(self, name) for name in ("steps", "updates", "coached_steps", "head_start")}
+        own = {name: getattr(self, name) for name in ("steps", "updates", "coached_steps", "head_start", "stage")}
         parts = join(coach=self.coach.state(), replay=self.replay.state())
         return own | parts | self.casting.state() | self.survey.state() | {"tally": self.tally.sums}
 

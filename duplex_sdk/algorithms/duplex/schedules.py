@@ -1,4 +1,4 @@
-"""The settings of the update that follow the run and the game. `progress` is the share of the budget that is spent."""
+"""The settings of the update that follow the run and the game. `progress` is the stage of the run, from 0 to 1."""
 
 import numpy as np
 

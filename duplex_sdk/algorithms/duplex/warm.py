@@ -15,6 +15,26 @@ from duplex_sdk.errors import ConfigError
 from duplex_sdk.policy import Policy
 from duplex_sdk.spaces import Layout
 
+CHANGED = "Cannot start from a run with a change to {}. Undo it, or train without --from."
+
+
+def misfit(config: Config, old: Config) -> str | None:
+    """Why a run with this config cannot start from one with the old, as far as the configs show."""
+    if config.latent_size or old.latent_size:
+        return (
+            "--from is not for ADAP runs. Train without it, or fit an ADAP cast to a changed game with `duplex adapt`."
+        )
+    for what, current, former in (
+        ("cast.size", config.cast.size, old.cast.size),
+        ("algorithm.name", config.algorithm.name, old.algorithm.name),
+        ("algorithm.width", config.algorithm.width, old.algorithm.width),
+        ("observation.history", config.observation.history, old.observation.history),
+        ("observation.entities", set(config.observation.entities), set(old.observation.entities)),
+    ):
+        if current != former:
+            return CHANGED.format(what)
+    return None
+
 
 def start_warm(learner: DuplexLearner, old_config: Config, old_layout: Layout, saved: State) -> None:
     """The run then begins where pushes have settled, so that each character practises the style that it has."""
@@ -22,13 +42,9 @@ def start_warm(learner: DuplexLearner, old_config: Config, old_layout: Layout, s
     for what, current, former in (
         ("the actions", layout.actions, old_layout.actions),
         ("the images and entity lists", layout.fields("image", "entities"), old_layout.fields("image", "entities")),
-        ("cast.size", config.cast.size, old_config.cast.size),
-        ("algorithm.name", config.algorithm.name, old_config.algorithm.name),
-        ("algorithm.width", config.algorithm.width, old_config.algorithm.width),
-        ("observation.history", config.observation.history, old_config.observation.history),
     ):
         if current != former:
-            raise ConfigError(f"Cannot start from a run with a change to {what}. Undo it, or train without --from.")
+            raise ConfigError(CHANGED.format(what))
 
     if not {field.name for field in layout.observations} & {field.name for field in old_layout.observations}:
         before_now = (", ".join(field.name for field in each.observations) for each in (old_layout, layout))
