@@ -95,7 +95,7 @@ class Cast:
         grids = [contexts] if contexts else [{}, *self.config.also_evaluate]
         settings = [setting for chosen in grids for setting in self.config.situations.drawn_grid(chosen)]
         grid = [setting for i, setting in enumerate(settings) if setting not in settings[:i]]
-        with closing(open_world(self.config)) as world:
+        with closing(open_world(self.config, self.policy.layout)) as world:
             self.policy.layout.require_same(world.layout)
             evaluator = Evaluator(world, self.policy, self.config, self._outcome.trait_scales, grid)
             evaluator.reins = {character.name: character.reined_in for character in self.figures.characters}

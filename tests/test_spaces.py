@@ -14,7 +14,7 @@ from duplex_sdk import ConfigError
 from duplex_sdk.algorithms.duplex.learner import DuplexLearner
 from duplex_sdk.algorithms.engine import choose_engine
 from duplex_sdk.envs.opening import open_world
-from duplex_sdk.nesting import flat_mask
+from duplex_sdk.nesting import mask_parts
 from duplex_sdk.policy import Policy
 from duplex_sdk.runtime import Model
 
@@ -200,7 +200,7 @@ def test_replay_keeps_each_image_once_as_bytes_and_through_a_resume(run):
         (
             spaces.Dict(eye=spaces.Box(0, 255, (210, 640, 3), np.uint8)),
             [],
-            r"observation\.eye holds.*ResizeObservation",
+            r"observation\.eye holds.*smaller picture",
         ),
         (spaces.Dict(foes=spaces.Box(0, 1, (4, 2))), ["fose"], r"fose is not a Box.*has observation\.foes"),
     ],
@@ -212,4 +212,4 @@ def test_check_names_the_field_that_it_refuses(space, entities, message):
 
 def test_a_nested_mask_follows_the_action_spaces_order_at_any_depth():
     mask = None, {"jump": [1, 0], "attack": ([0, 1], [1, 1, 0])}
-    assert flat_mask(mask, [(1, "attack"), (1, "jump")]).tolist() == [0, 1, 1, 1, 0, 1, 0]
+    assert mask_parts(mask, [(1, "attack"), (1, "jump")]) == [[0, 1], [1, 1, 0], [1, 0]]

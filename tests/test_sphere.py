@@ -79,7 +79,7 @@ def test_blends_and_latents_ship_on_the_sphere(cast):
     write_line(cast, "Free: {latent: [0, -3, 4], difficulty: 0.5}")
     cast.save_character("Saved", {"Free": 1, "North": 0.6})
     model = Model.load(cast.export(cast.run / "cast.onnx"))
-    assert (model.manifest["format"], model.manifest["latent_size"], model.manifest["handicap_index"]) == (1, 3, 3)
+    assert (model.manifest["format"], model.manifest["latent_size"], model.manifest["handicap_index"]) == (2, 3, 3)
     shipped = [character["personality"] for character in model.manifest["characters"][3:]]
     assert np.array(shipped) == about(np.array([[0.6, 0.8, 0, 0], [0, -0.6, 0.8, 0.5], [0, 0, 1, 0]]), 1e-6)
     assert model.personality({"Free": 5, "North": 3}) == about([0, 0, 1, 0.3125], 1e-6)

@@ -6,6 +6,8 @@ from duplex_sdk.algorithms.state import State, join
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.spaces import Layout
 
+FLOAT32_NOISE = 1e-6  # as a share of a number
+FLOAT64_NOISE = 1e-13  # what a simulation leaves where it means 0
 LEVEL_STEPS = 25_000
 EVENT_SHARPNESS = 4.0  # as if 16 steps were averaged
 
@@ -24,10 +26,15 @@ class Moments:
             self.variance += share * (rows.var(0) - self.variance + (1 - share) * shift**2)
             self.mean += share * shift
 
+    @property
+    def resolution(self) -> np.ndarray:
+        """The spread under which a column counts as constant, since scaling it up would only magnify rounding."""
+        return FLOAT32_NOISE * np.abs(self.mean) + FLOAT64_NOISE
+
     def scale(self, centre: np.ndarray | float | None = None) -> np.ndarray:
         """The root mean square about `centre`, by default the mean; 1 for a column that never leaves it."""
         scale = np.sqrt(self.variance + (0 if centre is None else (self.mean - centre) ** 2))
-        return np.where(scale > 1e-6 * np.abs(self.mean) + 1e-8, scale, 1)
+        return np.where(scale > self.resolution, scale, 1)
 
     def state(self) -> State:
         return {"count": self.count, "mean": self.mean, "variance": self.variance}

@@ -93,7 +93,7 @@ def adapt(
     config, space = aim.config, _space(aim)
     _require_sensible(evaluations, episodes, seed)
     grid = config.situations.drawn_grid(contexts)
-    with closing(open_world(config)) as world:
+    with closing(open_world(config, policy.layout)) as world:
         try:
             policy.layout.require_same(world.layout, traits=False)
         except ConfigError:

@@ -87,7 +87,7 @@ def check_expectations(
             raise ConfigError(f"An expectation compares everyone with {wish.times}, but there is nobody else.")
     measures = [wish.measure for wish in wishes.expect if wish.measure not in BUILT_IN or wish.measure in config.traits]
     traits = {name: _source(name, config, policy) for name in measures}
-    with closing(open_world(config.model_copy(update={"traits": traits or config.traits}))) as world:
+    with closing(open_world(config.model_copy(update={"traits": traits or config.traits}), policy.layout)) as world:
         policy.layout.require_same(world.layout, traits=False)
         evaluator = Evaluator(world, policy, config, {})
         records, random = evaluator.play_everyone(evaluator.seeds(TEST_SEED, wishes.episodes), [*cast.values(), best])

@@ -37,6 +37,7 @@ def _name_reference(value: Any) -> str:
 
 Reference = Annotated[str | Callable[..., Any], PlainValidator(_check_reference), PlainSerializer(_name_reference)]
 Plays = Literal["action", "sampled_action"]
+Channels = Literal["first", "last"]
 
 
 class EnvConfig(Section):
@@ -69,6 +70,16 @@ class EnvConfig(Section):
 class ObservationConfig(Section):
     history: Whole = Field(default=1, ge=1, le=16)
     entities: list[str] = []
+    channels: Channels | dict[str, Channels] | None = None
+    masks: bool = True
+
+    @field_validator("channels", mode="wrap")
+    @classmethod
+    def _known_axes(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            return validate(value)
+        except ValueError:
+            raise ValueError("expected first or last, or one for each image, as in {eye: last, map: first}") from None
 
 
 class Context(Section):

@@ -7,6 +7,8 @@ import gymnasium as gym
 import numpy as np
 from pettingzoo import ParallelEnv
 
+from duplex_sdk.envs import results
+from duplex_sdk.envs.masks import agent_mask_method, mask_method, with_mask
 from duplex_sdk.envs.references import blaming_the_game
 from duplex_sdk.envs.translator import Translator
 from duplex_sdk.envs.world import FIRST
@@ -26,16 +28,18 @@ class Copies(Protocol):
 
 
 class SeparateCopies:
-    """One gymnasium.Env per copy."""
+    """One gymnasium.Env per copy. `ask_masks` says that its masks come from `action_masks()`."""
 
-    def __init__(self, envs: Sequence[gym.Env], translator: Translator) -> None:
+    def __init__(self, envs: Sequence[gym.Env], translator: Translator, ask_masks: bool) -> None:
         self.envs, self.translator = envs, translator
+        self.masks = [mask_method(env) if ask_masks else None for env in envs]
 
     def reset(self, copies: np.ndarray, seeds: np.ndarray, contexts: np.ndarray) -> np.ndarray:
         translator, table = self.translator, self.translator.blank_rows(len(copies))
         with blaming_the_game():
             for row, copy, seed, context in zip(table, copies, seeds, contexts, strict=True):
-                translator.write_senses(row, *self.envs[copy].reset(seed=int(seed), **translator.options(context)))
+                observation, info = results.reset(self.envs[copy], seed=int(seed), **translator.options(context))
+                translator.write_senses(row, observation, with_mask(info, self.masks[copy]))
         return table[:, None]
 
     def send(self, copies: np.ndarray, actions: np.ndarray) -> None:
@@ -47,9 +51,10 @@ class SeparateCopies:
         with blaming_the_game():
             for i, copy in enumerate(copies):
                 action = translator.nest(fields, i)
-                observation, reward, terminated, truncated, info = self.envs[copy].step(action)
+                observation, reward, terminated, truncated, info = results.step(self.envs[copy], action)
+                info = info if terminated else with_mask(info, self.masks[copy])
                 translator.write_step(table[i], observation, action, info, terminated or truncated)
-                outcomes.append((np.asarray(reward).item(), bool(terminated), bool(truncated)))
+                outcomes.append((reward, terminated, truncated))
             translator.write_outcomes(table, *zip(*outcomes, strict=True))
         return table[:, None]
 
@@ -61,8 +66,9 @@ class SeparateCopies:
 class ParallelCopies:
     """One PettingZoo game per copy."""
 
-    def __init__(self, envs: Sequence[ParallelEnv], translator: Translator) -> None:
+    def __init__(self, envs: Sequence[ParallelEnv], translator: Translator, ask_masks: bool) -> None:
         self.envs, self.translator = envs, translator
+        self.masks = [agent_mask_method(env) if ask_masks else None for env in envs]
         self.numbers = {agent: i for i, agent in enumerate(envs[0].possible_agents)}
         self.seen: list[dict] = [{} for _ in envs]  # each living agent's latest observation and info
 
@@ -71,7 +77,8 @@ class ParallelCopies:
         with blaming_the_game():
             for rows, copy, seed, context in zip(table, copies, seeds, contexts, strict=True):
                 self.seen[copy] = {}
-                self._spawn(copy, rows, *self.envs[copy].reset(seed=int(seed), **self.translator.options(context)))
+                first = results.reset(self.envs[copy], seed=int(seed), **self.translator.options(context))
+                self._spawn(copy, rows, *first)
         return table
 
     def send(self, copies: np.ndarray, actions: np.ndarray) -> None:
@@ -87,21 +94,23 @@ class ParallelCopies:
                 env, seen = self.envs[copy], self.seen[copy]
                 places = {agent: i * len(self.numbers) + self.numbers[agent] for agent in seen}
                 moves = {agent: translator.nest(fields, place) for agent, place in places.items()}
-                observations, rewards, deaths, cuts, infos = env.step(dict(moves))
+                observations, rewards, deaths, cuts, infos = results.step_parallel(env, dict(moves))
                 for agent, move in moves.items():
                     # A game may drop an agent without a last word, which is then a death where it last stood.
                     observation, info = seen[agent]
                     info = (
-                        infos[agent]
+                        results.as_info(infos[agent])
                         if agent in infos
                         else info | dict.fromkeys(translator.traits.info_keys.values(), 0)
                     )
                     seen[agent] = observations.get(agent, observation), info
-                    cut = bool(cuts.get(agent))
-                    dead = bool(deaths.get(agent)) or (agent not in env.agents and not cut)
+                    cut = results.flag("truncated", cuts.get(agent))
+                    dead = results.flag("terminated", deaths.get(agent)) or (agent not in env.agents and not cut)
                     observation, info = seen.pop(agent) if dead or cut else seen[agent]
+                    if self.masks[copy] and agent in env.agents:
+                        info = with_mask(info, self.masks[copy], agent)
                     translator.write_step(table[i, self.numbers[agent]], observation, move, info, dead or cut)
-                    outcomes.append((np.asarray(rewards.get(agent, 0)).item(), dead, cut))
+                    outcomes.append((results.one_reward(rewards.get(agent, 0)), dead, cut))
                 stepped += places.values()
                 newcomers = {a: o for a, o in observations.items() if not (a in moves or deaths.get(a) or cuts.get(a))}
                 self._spawn(copy, table[i], newcomers, infos)
@@ -120,8 +129,9 @@ class ParallelCopies:
                 raise GameError(f"The agent {agent!r} is not among the game's possible_agents. Add it there.")
             if agent in observations:
                 row = rows[self.numbers[agent]]
-                self.seen[copy][agent] = observations[agent], infos.get(agent, {})
-                self.translator.write_senses(row, *self.seen[copy][agent])
+                self.seen[copy][agent] = observations[agent], results.as_info(infos.get(agent, {}))
+                observation, info = self.seen[copy][agent]
+                self.translator.write_senses(row, observation, with_mask(info, self.masks[copy], agent))
                 row[self.translator.layout.columns["status"]] = FIRST
 
 
@@ -140,7 +150,7 @@ class VectorCopies:
                 options.setdefault(name, [None] * self.env.num_envs)[copy] = value
         table = self.translator.blank_rows(self.env.num_envs)
         with blaming_the_game():
-            self.translator.write_senses(table, *self.env.reset(seed=every_seed, options=options))
+            self.translator.write_senses(table, *results.reset(self.env, seed=every_seed, options=options))
         return table[copies, None]
 
     def send(self, copies: np.ndarray, actions: np.ndarray) -> None:

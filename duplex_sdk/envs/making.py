@@ -25,6 +25,11 @@ def make_env(config: EnvConfig) -> gym.Env | VectorEnv | ParallelEnv:
             return gym.make(config.id, disable_env_checker=True, **config.kwargs)
         except gym.error.DependencyNotInstalled as error:
             raise ConfigError(f"{config.id} needs another package: {error}") from None
+        except (gym.error.NameNotFound, gym.error.NamespaceNotFound) as error:
+            raise ConfigError(
+                f"env.id: {error} If another package registers it, put that package's module first, as in "
+                "highway_env:highway-fast-v0. For your own game, write file.py:function."
+            ) from None
         except (gym.error.Error, ModuleNotFoundError) as error:
             raise ConfigError(f"env.id: {error} For your own game, write file.py:function.") from None
         except TypeError as error:
@@ -32,11 +37,35 @@ def make_env(config: EnvConfig) -> gym.Env | VectorEnv | ParallelEnv:
                 raise
             raise ConfigError(f"env.kwargs: {error}") from None
     env = find_function(config.id)(**config.kwargs)
-    if isinstance(env, AECEnv):
-        raise ConfigError("env.id returned a turn-based PettingZoo game. Name its parallel_env function instead.")
     if not isinstance(env, gym.Env | VectorEnv | ParallelEnv):
-        raise ConfigError(
-            f"env.id returned a {type(env).__name__}. "
-            "It should return a gymnasium.Env, a Gymnasium VectorEnv or a PettingZoo ParallelEnv."
-        )
+        raise ConfigError(f"env.id returned {_way_over(env)}")
     return env
+
+
+def _way_over(env: object) -> str:
+    """What an unusable game is, and how to make a usable one of it."""
+    if isinstance(env, AECEnv):
+        if getattr(env, "metadata", {}).get("is_parallelizable"):
+            return (
+                "a PettingZoo AECEnv. Name the game's parallel_env function instead, "
+                "or return pettingzoo.utils.aec_to_parallel(env)."
+            )
+        return (
+            "a turn-based PettingZoo game, and those are not supported. To train one seat, return a gymnasium.Env "
+            "whose step() also makes the other players' moves. docs/agents.md has an example."
+        )
+    packages = {kind.__module__.partition(".")[0] for kind in type(env).__mro__}
+    if "gym" in packages:
+        return (
+            "a game of the old gym package. Port it to Gymnasium, or install shimmy and return "
+            "shimmy.GymV21CompatibilityV0(env=env) if its step() gives four values, "
+            "or shimmy.GymV26CompatibilityV0(env=env) if five."
+        )
+    if "stable_baselines3" in packages:
+        return (
+            f"a {type(env).__name__} of Stable-Baselines3. Return one plain gymnasium.Env, without VecNormalize: "
+            "training makes its own copies, and scales observations and rewards itself."
+        )
+    return (
+        f"a {type(env).__name__}. It should return a gymnasium.Env, a Gymnasium VectorEnv or a PettingZoo ParallelEnv."
+    )

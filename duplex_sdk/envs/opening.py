@@ -1,6 +1,7 @@
 """From a config to a World, whatever kind of game it names."""
 
 import json
+import logging
 from contextlib import ExitStack
 from functools import partial
 
@@ -19,18 +20,25 @@ from duplex_sdk.envs.pipes import PipeLink
 from duplex_sdk.envs.references import blaming_the_game
 from duplex_sdk.envs.scenes import SceneWorld
 from duplex_sdk.envs.teams import AgainstOpponent, named_teams, observed_teams
+from duplex_sdk.envs.translator import Translator
 from duplex_sdk.envs.tryout import Tryout, separate_copies, try_out
 from duplex_sdk.envs.vector_scene import VectorScene
 from duplex_sdk.envs.workers import WorkerCopies, WorkerScene
 from duplex_sdk.envs.world import World
+from duplex_sdk.envs.wrappers import harmful
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.machine import cores
+from duplex_sdk.spaces import Layout
+
+logger = logging.getLogger(__name__)
 
 MAX_DEFAULT_WORKERS = 8
 
 
-def open_world(config: Config) -> World:
-    world = _open_unity(config) if config.env.player else _open_python(config)
+def open_world(config: Config, trained: Layout | None = None) -> World:
+    """`trained` is the layout of the run that is to be played or resumed. Without it, the game is for a new run."""
+    config = config if trained is None else as_trained(config, trained)
+    world = _open_unity(config) if config.env.player else _open_python(config, is_new=trained is None)
     with ExitStack() as on_failure:
         on_failure.callback(world.close)
         if isinstance(world, MatchWorld) and len(world.agents) > 1:
@@ -45,6 +53,13 @@ def open_world(config: Config) -> World:
         opened = AgainstOpponent(world, config.env.opponent) if world.two_teams else world
         on_failure.pop_all()
     return opened
+
+
+def as_trained(config: Config, trained: Layout) -> Config:
+    """The config under which a game's images and masks are read as they were for training."""
+    images = [field for field in trained.fields("image") if len(field.shape) == 3]
+    reading = {"channels": {f.name: "last" if f.channels_last else "first" for f in images}, "masks": trained.masked}
+    return config.model_copy(update={"observation": config.observation.model_copy(update=reading)})
 
 
 def _open_unity(config: Config) -> SceneWorld:
@@ -67,17 +82,34 @@ def _open_unity(config: Config) -> SceneWorld:
     return SceneWorld(config, layout, scenes, two_teams)
 
 
-def _open_python(config: Config) -> MatchWorld | SceneWorld:
+def _open_python(config: Config, is_new: bool) -> MatchWorld | SceneWorld:
     with blaming_the_game():
         env = make_env(config.env)
+        reasons = harmful(env)
+    if reasons and is_new:
+        if env is not config.env.id:
+            env.close()
+        raise ConfigError(" ".join(reasons))
+    for reason in reasons:
+        logger.warning("%s Then train a new run.", reason)
     if isinstance(env, VectorEnv):
         if config.env.cluster:
             raise ConfigError("env.cluster cannot spread a vector environment. Name a function that makes one copy.")
         scene = VectorScene(config, env)
+        _warn_of_ignored_mask(scene.translator)
         limit = env.spec.max_episode_steps if env.spec else None
         return SceneWorld(config, scene.translator.layout, [scene], time_limit=limit)
     game = try_out(config, env)
+    _warn_of_ignored_mask(game.translator)
     return MatchWorld(config, game, partial(_open_copies, config, game))
+
+
+def _warn_of_ignored_mask(translator: Translator) -> None:
+    if translator.ignores_mask:
+        logger.warning(
+            "The game has an action mask, but this cast is trained without it, and may make forbidden moves. "
+            "A new run heeds the mask, unless observation.masks is false."
+        )
 
 
 def _open_copies(config: Config, game: Tryout) -> Copies:
@@ -85,7 +117,7 @@ def _open_copies(config: Config, game: Tryout) -> Copies:
     workers = config.env.workers or config.env.copies if cluster else config.env.workers
     if not workers and game.crowd:
         return CrowdCopies(game.crowd(config.env.copies), game.translator)
-    if not workers and _is_vectorised(game):
+    if not workers and not game.ask_masks and _is_vectorised(game):
         return VectorCopies(gym.make_vec(str(config.env.id), config.env.copies, **config.env.kwargs), game.translator)
     portable = _workers_can_find(config, game)
     if workers is None:

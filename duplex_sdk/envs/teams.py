@@ -10,7 +10,7 @@ from duplex_sdk.contexts import Setting
 from duplex_sdk.envs.matches import MatchWorld
 from duplex_sdk.envs.references import blaming_the_game, find_function
 from duplex_sdk.envs.world import OPPONENT, Rows, World
-from duplex_sdk.errors import ConfigError
+from duplex_sdk.errors import ConfigError, some
 from duplex_sdk.spaces import Layout
 
 PROBE_MATCHES = 16
@@ -22,7 +22,7 @@ def named_teams(agents: Sequence[object], teams: list[list[str]]) -> np.ndarray:
     members = np.array([[any(fnmatchcase(str(a), name) for name in team) for a in agents] for team in teams])
     if (members.sum(0) != 1).any() or not members.any(1).all():
         raise ConfigError(
-            f"env.teams should put each agent in one of two teams. The agents are {', '.join(map(str, agents))}."
+            f"env.teams should put each agent in one of two teams. The agents are {some(list(map(str, agents)), 12)}."
         )
     return members.argmax(0)
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from duplex_sdk.config import Trait
 from duplex_sdk.envs.references import find_function
-from duplex_sdk.errors import ConfigError
+from duplex_sdk.errors import ConfigError, some
+from duplex_sdk.inputs import shown
 from duplex_sdk.spaces import Layout
 
 
@@ -48,9 +49,10 @@ class TraitReader:
         """Fill one agent's row from its info, or many rows from a vector environment's."""
         for column, key in self.info_keys.items():
             if key not in info:
+                keys = some(list(map(str, info)), 12) or "no keys"
                 raise ConfigError(
-                    f"traits.{self.names[column]}: the game's info has no {key!r} on some step; it has "
-                    f"{', '.join(map(str, info)) or 'no keys'}. Report it on every step, as 0 where nothing happened."
+                    f"traits.{self.names[column]}: the game's info has no {key!r} on some step; it has {keys}. "
+                    "Report it on every step, as 0 where nothing happened."
                 )
             self._write(traits, column, info[key])
 
@@ -63,7 +65,7 @@ class TraitReader:
             traits[..., column] = value if isinstance(value, float) else np.reshape(value, traits.shape[:-1]) + 0.0
         except (TypeError, ValueError):
             raise ConfigError(
-                f"traits.{self.names[column]} should be one number per step, but is {value!r:.80}. "
+                f"traits.{self.names[column]} should be one number per step, but is {shown(value)}. "
                 "Use a function trait to reduce it to one."
             ) from None
 

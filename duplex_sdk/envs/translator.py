@@ -9,33 +9,35 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import iterate
 
 from duplex_sdk.config import Config
+from duplex_sdk.envs import results
 from duplex_sdk.envs.traits import TraitReader
 from duplex_sdk.envs.world import ABSENT, RUNNING, TERMINATED, TRUNCATED
 from duplex_sdk.errors import ConfigError, GameError
-from duplex_sdk.nesting import flat_mask, pick
-from duplex_sdk.spaces import MASK, Layout, action_fields, observation_fields
+from duplex_sdk.inputs import MASK, InputError, observed_mask
+from duplex_sdk.spaces import Layout, action_fields, observation_fields
 
 
 class Translator:
-    """`masked` says that the game's info holds a mask. `entities` are lists besides those that the config names."""
+    """`masked` says that the game gives a mask. `entities` are lists besides those that the config names."""
 
     def __init__(
         self, config: Config, observations: gym.Space, actions: gym.Space, masked: bool, entities: Collection[str] = ()
     ) -> None:
         self.action_space, self.contexts = actions, config.situations
-        self.mask_is_observed = isinstance(observations, gym.spaces.Dict) and MASK in observations.spaces
+        seen = config.observation
+        channels = seen.channels or ("first" if config.env.player else None)  # as ML-Agents lays out every picture
         fields: dict[str, Any] = {
-            "observations": observation_fields(
-                observations, [*config.observation.entities, *entities], config.observation.history
-            ),
+            "observations": observation_fields(observations, [*seen.entities, *entities], seen.history, channels),
             "actions": action_fields(actions),
         }
         bare = Layout(**fields, traits=())
+        self.reads_masks = seen.masks and bool(bare.branches)
+        self.ignores_mask = masked and bool(bare.branches) and not seen.masks
         self.traits = TraitReader(config.traits, bare)
         self.layout = Layout(
             **fields,
             traits=tuple(self.traits.names),
-            masked=bool(bare.branches) and (masked or self.mask_is_observed),
+            masked=self.reads_masks and masked,
             contexts=tuple(tuple(self.contexts.encode(point)) for point in self.contexts.grid(self.contexts.entries)),
         )
         self._bounds = {field: (np.array(field.low), np.array(field.high)) for field in bare.actions}
@@ -56,20 +58,26 @@ class Translator:
 
     def write_senses(self, rows: np.ndarray, observation: Any, info: dict[str, Any], finished: bool = False) -> None:
         """Copy one agent's observation, context and mask into its row, or a vector environment's into many."""
-        for field, columns in self.layout.observation_columns.items():
-            values = np.asarray(pick(observation, field.path))
-            if values.size != field.size * rows.size // self.layout.row_size:
-                raise GameError(f"{field.name} has shape {values.shape}, but observation_space says {field.shape}.")
-            rows[..., columns] = values.reshape(*rows.shape[:-1], field.size)
+        layout, batch = self.layout, rows.shape[:-1]
+        try:
+            for declared, columns in layout.inputs.items():
+                rows[..., columns] = declared.read(observation, batch).reshape(*batch, columns.stop - columns.start)
+            if self.reads_masks:
+                self._write_mask(rows, given_mask(observation, info), finished)
+        except InputError as error:
+            raise GameError(f"The game's {error}") from None
         if self.contexts.reported:
             infos = [info] if rows.ndim == 1 else [own_info(info, i) for i in range(len(rows))]
-            np.atleast_2d(rows)[:, self.layout.columns["context"]] = [self._reported_context(each) for each in infos]
-        if self.layout.masked:
-            mask = observation[MASK] if self.mask_is_observed else info.get(MASK)
-            if mask is not None or not finished:  # after a time limit it still says what could have followed
-                rows[..., self.layout.columns["mask"]] = self._flat_mask(mask)
-        elif MASK in info and self.layout.branches:
-            raise GameError("step() gives info['action_mask'], but reset() does not. Return the mask from both.")
+            np.atleast_2d(rows)[:, layout.columns["context"]] = [self._reported_context(each) for each in infos]
+
+    def each_observation(self, env: VectorEnv, observations: Any) -> list[Any]:
+        """A vector environment's observations, copy by copy."""
+        try:
+            for declared in self.layout.inputs:
+                declared.read(observations, (env.num_envs,))
+        except InputError as error:
+            raise GameError(f"The game's {error}") from None
+        return list(iterate(env.observation_space, observations))
 
     def write_step(self, row: np.ndarray, observation: Any, action: Any, info: dict[str, Any], finished: bool) -> None:
         """What one agent's step led to, but for what `write_outcomes` does for many at once."""
@@ -95,7 +103,7 @@ class Translator:
     def step_vector(self, env: VectorEnv, flat_actions: np.ndarray) -> np.ndarray:
         """Step a vector environment that does not reset by itself."""
         actions = self.nest(self.game_actions(flat_actions), slice(None))
-        observations, reward, terminated, truncated, info = env.step(actions)
+        observations, reward, terminated, truncated, info = results.step_vector(env, actions)
         table = self.stepped_rows(observations, reward, terminated, truncated, info)
         traits = table[:, self.layout.columns["traits"]]
         if self.traits.functions:
@@ -132,15 +140,18 @@ class Translator:
             {e["name"]: info[e["info"]] for e in self.contexts.reported}, self.contexts.reported
         )
 
-    def _flat_mask(self, mask: Any) -> np.ndarray:
-        size = sum(self.layout.branches)
-        flat = flat_mask(mask, [field.path for field in self.layout.actions if field.whole])
-        if flat.shape[-1:] != (size,):
-            raise GameError(
-                f"action_mask should hold {size} numbers on every step, one for each choice of each branch and 1 where "
-                f"allowed (a MultiBinary button has two: released, pressed), but is {mask!r:.80}."
-            )
-        return flat != 0
+    def _write_mask(self, rows: np.ndarray, mask: Any, finished: bool) -> None:
+        if not self.layout.masked:
+            if mask is not None:
+                raise GameError("step() gives an action_mask, but reset() does not. Return the mask from both.")
+        elif mask is not None or not finished:  # after a time limit it still says what could have followed
+            rows[..., self.layout.columns["mask"]] = self.layout.mask.read({MASK: mask}, rows.shape[:-1])
+
+
+def given_mask(observation: Any, info: Mapping[str, Any]) -> Any:
+    """The mask in the observation or else in the info, or None."""
+    mask = observed_mask(observation)
+    return info.get(MASK) if mask is None else mask
 
 
 def own_info(info: Mapping[str, Any], copy: int) -> dict[str, Any]:

@@ -10,13 +10,14 @@ from gymnasium.envs.registration import EnvSpec
 from pettingzoo import ParallelEnv
 
 from duplex_sdk.config import Config
+from duplex_sdk.envs import results
 from duplex_sdk.envs.copies import Copies, ParallelCopies, SeparateCopies
 from duplex_sdk.envs.making import make_env
+from duplex_sdk.envs.masks import mask_method
 from duplex_sdk.envs.references import blaming_the_game, is_gymnasium_id
-from duplex_sdk.envs.translator import Translator
+from duplex_sdk.envs.translator import Translator, given_mask
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.games.crowds import Crowd, OneMatch
-from duplex_sdk.spaces import MASK
 
 
 class Tryout(NamedTuple):
@@ -27,6 +28,7 @@ class Tryout(NamedTuple):
     registration: EnvSpec | None = None
     crowd: Callable[[int], Crowd] | None = None  # makes any number of its matches in one set of arrays
     teams: list[int] | None = None  # each agent's, if the game says
+    ask_masks: bool = False  # whether they come from action_masks()
 
 
 def try_out(config: Config, env: Any = None) -> Tryout:
@@ -37,17 +39,22 @@ def try_out(config: Config, env: Any = None) -> Tryout:
         registration = None
         if env.spec and is_gymnasium_id(config.env.id):
             registration = replace(gym.spec(env.spec.id), kwargs=env.spec.kwargs)
-        masked = MASK in first_info(config, env)
-        translator = Translator(config, env.observation_space, env.action_space, masked)
-        return Tryout(translator, ["agent"], False, env.spec.max_episode_steps if env.spec else None, registration)
+        masked = given_mask(*first_reset(config, env)) is not None
+        translator, ask_masks = translator_for(config, env, _spaces(env), masked)
+        time_limit = env.spec.max_episode_steps if env.spec else None
+        return Tryout(translator, ["agent"], False, time_limit, registration, ask_masks=ask_masks)
 
 
-def first_info(config: Config, env: Any) -> dict:
+def first_reset(config: Config, env: Any) -> tuple[Any, dict]:
     context = config.situations.draw(0)
-    first = env.reset(seed=0, **({"options": context} if context else {}))
-    if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)):
-        raise ConfigError("The game's reset() should return (observation, info), as Gymnasium defines it.")
-    return first[1]
+    return results.reset(env, seed=0, **({"options": context} if context else {}))
+
+
+def translator_for(config: Config, env: Any, spaces: list[gym.Space], masked: bool) -> tuple[Translator, bool]:
+    """`masked` says that the observation or the info holds a mask. If not, action_masks() may have to be asked."""
+    has_method = not masked and mask_method(env) is not None
+    translator = Translator(config, spaces[0], spaces[1], masked or has_method)
+    return translator, has_method and translator.layout.masked
 
 
 def separate_copies(config: Config, game: Tryout, count: int) -> Copies:
@@ -55,11 +62,26 @@ def separate_copies(config: Config, game: Tryout, count: int) -> Copies:
         envs: list[Any] = [make_env(config.env) for _ in range(count)]
     if len({id(env.unwrapped) for env in envs}) < count:
         raise ConfigError("env.id returned the same environment twice. It should make a new one on each call.")
-    return (ParallelCopies if game.parallel else SeparateCopies)(envs, game.translator)
+    return copies_of(envs, game)
+
+
+def copies_of(envs: list[Any], game: Tryout) -> Copies:
+    return (ParallelCopies if game.parallel else SeparateCopies)(envs, game.translator, game.ask_masks)
+
+
+def _spaces(env: gym.Env) -> list[gym.Space]:
+    for name in ("observation_space", "action_space"):
+        if getattr(env, name, None) is None:
+            raise ConfigError(f"The game has no {name}. Set it in __init__, to one of gymnasium.spaces.")
+    return [env.observation_space, env.action_space]
 
 
 def _try_parallel(config: Config, env: ParallelEnv) -> Tryout:
-    masked = any(MASK in info for info in first_info(config, env).values() if isinstance(info, dict))
+    observations, infos = first_reset(config, env)
+    masked = any(
+        given_mask(observation, results.as_info(infos.get(agent, {}))) is not None
+        for agent, observation in results.by_agent("reset()'s observations", observations).items()
+    )
     agents = list(getattr(env, "possible_agents", []))
     if not agents:
         raise ConfigError("The game has no possible_agents. List there every agent that a match can have.")
@@ -69,8 +91,10 @@ def _try_parallel(config: Config, env: ParallelEnv) -> Tryout:
                 f"The {kind} space of {odd[0]} is {space_of(odd[0])}, but that of {agents[0]} is "
                 f"{space_of(agents[0])}. One network plays them all, so pad the smaller one to match."
             )
-    translator = Translator(config, env.observation_space(agents[0]), env.action_space(agents[0]), masked)
+    spaces = [env.observation_space(agents[0]), env.action_space(agents[0])]
+    translator, ask_masks = translator_for(config, env, spaces, masked)
     inner = env.unwrapped
     teams = inner.game.teams if isinstance(inner, OneMatch) and inner.possible_agents == agents else None
     # A wrapper or a subclass may change the game, and so has to be stepped itself.
-    return Tryout(translator, agents, True, crowd=env.make if type(env) is OneMatch else None, teams=teams)
+    crowd = env.make if type(env) is OneMatch else None
+    return Tryout(translator, agents, True, crowd=crowd, teams=teams, ask_masks=ask_masks)

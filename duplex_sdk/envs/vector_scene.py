@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
-from gymnasium.vector.utils import iterate
 
 from duplex_sdk.config import Config
 from duplex_sdk.contexts import Setting
+from duplex_sdk.envs import results
+from duplex_sdk.envs.masks import mask_method, with_mask
 from duplex_sdk.envs.references import blaming_the_game
 from duplex_sdk.envs.scenes import Report
-from duplex_sdk.envs.translator import Translator, own_info
-from duplex_sdk.envs.tryout import first_info
+from duplex_sdk.envs.translator import given_mask, own_info
+from duplex_sdk.envs.tryout import first_reset, translator_for
 from duplex_sdk.envs.world import RUNNING, TRAINING_SEEDS
-from duplex_sdk.errors import ConfigError
-from duplex_sdk.spaces import MASK
+from duplex_sdk.errors import ConfigError, GameError
 
 
 class VectorScene:
@@ -33,8 +33,10 @@ class VectorScene:
                 "Disable its autoreset, or let it report the context in its info."
             )
         with blaming_the_game():
-            masked = MASK in first_info(config, env)
-        self.translator = Translator(config, env.single_observation_space, env.single_action_space, masked)
+            masked = given_mask(*first_reset(config, env)) is not None
+            spaces = [env.single_observation_space, env.single_action_space]
+            self.translator, ask_masks = translator_for(config, env, spaces, masked)
+            self.masks = mask_method(env) if ask_masks else None
         self.copies = np.arange(env.num_envs)
 
     def reset(self, seed: int, context: Setting) -> None:
@@ -52,7 +54,7 @@ class VectorScene:
         with blaming_the_game():
             if self.actions is not None:
                 return self._step(self.actions)
-            first = self.env.reset(seed=self.seed, options=dict(self.context) or None)
+            first = results.reset(self.env, seed=self.seed, options=dict(self.context) or None)
             return self._report(self.copies, self._starts(self.copies, *first))
 
     def close(self) -> None:
@@ -62,11 +64,15 @@ class VectorScene:
     def _step(self, flat_actions: np.ndarray) -> Report:
         env, translator = self.env, self.translator
         fields = translator.game_actions(flat_actions)
-        observations, rewards, terminated, truncated, info = env.step(translator.nest(fields, slice(None)))
+        actions = translator.nest(fields, slice(None))
+        observations, rewards, terminated, truncated, info = results.step_vector(env, actions)
+        info = with_mask(info, self.masks)
         table, done = translator.blank_rows(env.num_envs), np.logical_or(terminated, truncated)
-        for copy, observation in enumerate(iterate(env.observation_space, observations)):
+        for copy, observation in enumerate(translator.each_observation(env, observations)):
             own = own_info(info, copy)
             if done[copy] and self.mode == AutoresetMode.SAME_STEP:
+                if "final_obs" not in own:
+                    raise GameError("A vector environment that resets in the same step must give info['final_obs'].")
                 observation, own = own["final_obs"], own.get("final_info", {})
             if self.resting[copy]:
                 translator.write_senses(table[copy], observation, own)
@@ -79,13 +85,15 @@ class VectorScene:
             self.resting = done
         elif done.any():
             if self.by_hand:
-                observations, info = env.reset(options={**self.context, "reset_mask": done})
+                observations, info = results.reset(env, options={**self.context, "reset_mask": done})
             table[done] = self._starts(self.copies[done], observations, info)
         copies = np.concatenate([self.copies[done], self.copies[~self.resting]])
         return self._report(copies, np.vstack([ended, table[~self.resting]]))
 
     def _starts(self, copies: np.ndarray, observations: Any, info: dict[str, Any]) -> np.ndarray:
-        table, each = self.translator.blank_rows(len(copies)), list(iterate(self.env.observation_space, observations))
+        table = self.translator.blank_rows(len(copies))
+        each = self.translator.each_observation(self.env, observations)
+        info = with_mask(info, self.masks)
         for row, copy in zip(table, copies, strict=True):
             self.translator.write_senses(row, each[copy], own_info(info, copy))
         table[:, self.translator.layout.columns["status"]] = RUNNING

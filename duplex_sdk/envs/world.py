@@ -8,13 +8,13 @@ import numpy as np
 
 from duplex_sdk.contexts import Setting
 from duplex_sdk.errors import GameError
+from duplex_sdk.inputs import LARGEST, finite
 from duplex_sdk.spaces import Layout
 
 FIRST, RUNNING, TRUNCATED, TERMINATED, ABSENT = range(5)
 UNRATED, OPPONENT = -1, -2  # in place of a match
 # Training's episodes have seeds from here up, so evaluation can use any below and be sure that they are unseen.
 TRAINING_SEEDS = 2**30
-LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -62,17 +62,17 @@ class Rows:
     def check(self, place: Callable[[int], str]) -> None:
         """Stop at a bad number at once, before it reaches the networks and hides where it came from."""
         layout, table = self.layout, self.table
+        for declared, columns in layout.limited.items():  # no decision is ever made on an episode's last row
+            if (faults := declared.faults(table[:, columns]) & self.deciding).any():
+                row = faults.argmax()
+                raise GameError(f"{place(self.seat[row])}: {declared.explain(table[row, columns])}")
         if not -LARGEST <= table.min(initial=0) <= table.max(initial=0) <= LARGEST:
-            names = ["status", "the reward", *(f"trait {name}" for name in layout.traits), *layout.observation_names]
-            bad = ~(np.abs(table) <= LARGEST)
+            names = layout.column_names
+            bad = ~finite(table)
             row = bad.any(1).argmax()
             column = np.flatnonzero(bad[row])[-1]  # the last, since a trait may only repeat the observation
-            name = names[column] if column < len(names) else "a pixel"
+            name = names[column] if column < len(names) else "a pixel or the mask"
             raise GameError(f"{place(self.seat[row])}: {name} is {table[row, column]}. Make it finite.")
-        if layout.masked:
-            allowed = np.add.reduceat(self["mask"], np.cumsum([0, *layout.branches[:-1]]), axis=1)
-            if len(stuck := self.seat[(allowed == 0).any(1) & self.deciding]):
-                raise GameError(f"{place(stuck[0])}: action_mask forbids a whole branch. Allow one choice.")
 
 
 class World(Protocol):

@@ -28,6 +28,7 @@ def bake(model: bytes, manifest: dict[str, Any], baked: Baked) -> tuple[bytes, d
         "baked": {name: vector[0].tolist() for name, vector in vectors.items()},
         "characters": [c for c in manifest["characters"] if np.allclose(c["personality"], vectors["personality"])],
         "dials": [],
+        "weak_blends": [],
         "contexts": [],
         "inputs": [port for port in manifest["inputs"] if port["name"] not in vectors],
         "references": references,

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from duplex_sdk.config import Plays
+from duplex_sdk.inputs import MASK, Limits
 from duplex_sdk.policy import Policy
 from duplex_sdk.runtime import open_session
 
@@ -26,6 +27,7 @@ class Port(NamedTuple):
     path: tuple[str | int, ...]
     shape: tuple[int, ...]
     dtype: str = "float32"
+    limits: Limits = None
 
     def describe(self) -> dict[str, Any]:
         """Its entry in a manifest."""
@@ -60,14 +62,15 @@ class Graph:
     def __init__(self, policy: Policy) -> None:
         self.policy, self.layout = policy, policy.layout
         layout = policy.layout
-        self.inputs = [Port(field.name, ("observation", *field.path), field.shape) for field in layout.observations]
+        self.inputs = [Port(f.name, ("observation", *f.path), f.shape, limits=f.limits) for f in layout.observations]
         sizes = {
             "personality": policy.style_size + 1,
             "context": layout.context_size,
-            "action_mask": sum(layout.branches) * layout.masked,
+            MASK: sum(layout.branches) if layout.masked else 0,
             "history": policy.history_size,
         }
-        self.inputs += [Port(name, (name,), (size,)) for name, size in sizes.items() if size]
+        limits = {MASK: {"kind": "mask", "branches": layout.branches}}
+        self.inputs += [Port(name, (name,), (size,), limits=limits.get(name)) for name, size in sizes.items() if size]
         self.outputs = [
             Port(f.name.replace("action", plays, 1), (plays, *f.path), f.shape, "int64" if f.whole else "float32")
             for plays in get_args(Plays)

@@ -18,7 +18,7 @@ from PIL import Image
 from duplex_sdk.config import Config, EnvConfig, parse_config, to_data
 from duplex_sdk.envs.making import make_env
 from duplex_sdk.envs.references import blaming_the_game, find_function, is_gymnasium_id
-from duplex_sdk.envs.tryout import first_info
+from duplex_sdk.envs.tryout import first_reset
 from duplex_sdk.games.sketches import Sketched, sketched
 from duplex_sdk.machine import python_for
 
@@ -111,7 +111,7 @@ def _rehearse() -> None:
     with suppress(Exception):  # whatever can be caught here can be caught, and explained, by the caller
         config = parse_config(json.load(sys.stdin))
         env = _rendering_env(config.env)
-        first_info(config, env)
+        first_reset(config, env)
         env.render()
     os._exit(0)  # how the graphics shut down does not matter
 

@@ -9,10 +9,10 @@ from gymnasium.vector import VectorEnv
 
 from duplex_sdk.config import Config
 from duplex_sdk.contexts import Setting
-from duplex_sdk.envs.copies import ParallelCopies, SeparateCopies
 from duplex_sdk.envs.matches import MatchWorld
+from duplex_sdk.envs.opening import as_trained
 from duplex_sdk.envs.scenes import SceneWorld
-from duplex_sdk.envs.tryout import try_out
+from duplex_sdk.envs.tryout import copies_of, try_out
 from duplex_sdk.envs.vector_scene import VectorScene
 from duplex_sdk.envs.world import FIRST, Rows, World
 from duplex_sdk.report.camera import Camera
@@ -29,7 +29,7 @@ class Playback:
 
     def __init__(self, cast: "Cast", pixels: int, most_rate: float) -> None:
         self.cast, self.camera = cast, Camera(cast.config, pixels)
-        self.world = _world_around(self.camera.env, cast.config)
+        self.world = _world_around(self.camera.env, as_trained(cast.config, cast.policy.layout))
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
             cast.policy.layout.require_same(self.world.layout)
@@ -90,6 +90,4 @@ def _world_around(env: Any, config: Config) -> World:
         return SceneWorld(config, scene.translator.layout, [scene])
     game = try_out(config)
     alone = config.model_copy(update={"env": config.env.model_copy(update={"copies": 1})})
-    return MatchWorld(
-        alone, game, lambda: (ParallelCopies if game.parallel else SeparateCopies)([env], game.translator)
-    )
+    return MatchWorld(alone, game, lambda: copies_of([env], game))

@@ -11,13 +11,19 @@ from duplex_sdk.algorithms.engine import Engine, choose_engine
 from duplex_sdk.analysis.figures import mean_and_error
 from duplex_sdk.analysis.rollouts import BASELINE_SEED, play_at_random
 from duplex_sdk.config import Config, to_yaml
+from duplex_sdk.contexts import Setting
 from duplex_sdk.envs.episodes import Episode
+from duplex_sdk.envs.making import make_env
 from duplex_sdk.envs.opening import open_world
+from duplex_sdk.envs.references import blaming_the_game
 from duplex_sdk.envs.teams import AgainstOpponent
+from duplex_sdk.envs.wrappers import left_behind
+from duplex_sdk.errors import some
 from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.policy import Policy
-from duplex_sdk.spaces import Layout
+from duplex_sdk.spaces import Field, Layout
 from duplex_sdk.training.run import new_learner
+from duplex_sdk.training.sampling import sample_game
 
 LEAST_ROUNDS = 10  # of episodes in each copy of the game
 CHECK_EPISODES = 16
@@ -34,11 +40,7 @@ class Checkup(NamedTuple):
 
     def __str__(self) -> str:
         layout, engine = self.layout, self.engine
-        fields = (
-            f"  {field.name}: {field.dtype} {list(field.shape)}" + f", as {field.kind}" * (field.kind != "numbers")
-            for field in layout.observations + layout.actions
-        )
-        traits = ", ".join(layout.traits[:8]) + (f" and {len(layout.traits) - 8} more" if layout.traits[8:] else "")
+        fields = map(_describe, layout.observations + layout.actions)
         how = "compiled" if engine.native else "not compiled"
         return "\n".join(
             [
@@ -46,7 +48,7 @@ class Checkup(NamedTuple):
                 *fields,
                 f"  action mask: {'yes' if layout.masked else 'no'}",
                 *["  two teams: quality is measured against a fixed opponent"] * self.two_teams,
-                f"  traits: {traits}",
+                f"  traits: {some(layout.traits, 8)}",
                 f"  random play: return {self.random_return:.5g} in {self.episode_length:.0f} steps",
                 f"  the game runs {self.steps_per_second:,.0f} steps/s; learning will be on {engine.device}, {how}",
                 *(f"Warning: {warning}" for warning in self.warnings),
@@ -66,14 +68,21 @@ def check_game(config: Config) -> Checkup:
         again = play_at_random(world, policy, seeds, usual)
         speed = sum(episode.length for episode in again) / (time.perf_counter() - began)
         elsewhere = play_at_random(world, policy, seeds, others[-1]) if others else []
+        sample = sample_game(world)
         new_learner(config, policy, world.seats, engine)  # refuses a replay that cannot fit in memory
 
-    warnings = []
+    speed = max(speed, sample.steps_per_second)  # the first counts a team as one, and waits for the longest episode
+    warnings = sample.warnings + _budget_warnings(config, speed)
     in_python = config.env.player is None  # a Unity scene cannot be held to a seed
+    if in_python and (wrappers := _wrappers(config)):
+        warnings.append(
+            f"The exported model does not include the game's wrappers: {some(wrappers)}. Whatever they do to "
+            "observations and actions, the shipped game has to do too. Returns are those that the wrappers give."
+        )
     if in_python and elsewhere and _outcomes(elsewhere) == _outcomes(first):
         warnings.append("The contexts change nothing in random play. Read them from the options that reset() gets.")
     if in_python and _outcomes(again) != _outcomes(first):
-        warnings.append("The game does not repeat from its seed, so runs will not either. Draw from self.np_random.")
+        warnings.append(_why_no_repeat(config, policy, seeds, usual, first))
     if any(episode.length >= config.env.max_episode_steps for episode in first):
         warnings.append(f"Episodes are cut off at env.max_episode_steps, {config.env.max_episode_steps:,} steps.")
     if np.ptp([episode.score for episode in first]) == 0:
@@ -81,7 +90,7 @@ def check_game(config: Config) -> Checkup:
     unmoved = np.array(world.layout.traits)[np.ptp([episode.traits for episode in first], axis=0) == 0]
     if config.traits and len(unmoved):
         warnings.append(
-            f"Random play never changed {', '.join(unmoved)}. Characters differ only in what they can change."
+            f"Random play never changed {some(unmoved.tolist())}. Characters differ only in what they can change."
         )
     length = float(np.mean([episode.length for episode in first]))
     if config.budget.spent(int(LEAST_ROUNDS * min(world.matches, config.env.copies) * length), 0) > 1:
@@ -90,6 +99,52 @@ def check_game(config: Config) -> Checkup:
         )
     two_teams = isinstance(world, AgainstOpponent)
     return Checkup(world.layout, engine, mean_and_error(first)[0], length, speed, two_teams, warnings)
+
+
+def _describe(field: Field) -> str:
+    text = f"  {field.name}: {field.dtype} {list(field.shape)}"
+    if field.kind == "image" and len(field.shape) == 3:
+        height, width = field.shape[:2] if field.channels_last else field.shape[1:]
+        taken, other = ("last", "first") if field.channels_last else ("first", "last")
+        return (
+            f"{text}, as image of {height} x {width} with {field.channels} channels {taken} "
+            f"(if they come {other}, set observation.channels: {other})"
+        )
+    return text if field.kind == "numbers" else f"{text}, as {field.kind}"
+
+
+def _budget_warnings(config: Config, speed: float) -> list[str]:
+    if config.latent_size:  # ADAP learns from however few steps there are
+        return []
+    warmup = config.duplex.warmup_steps
+    start = f"Learning starts after algorithm.warmup_steps, {warmup:,} steps"
+    if config.budget.spent(warmup, 0) >= 1:
+        return [f"{start}, and budget.steps ends by then, so nothing would be learned. Raise it to many times that."]
+    if config.budget.spent(0, warmup / speed) >= 1:
+        return [
+            f"{start}, which take this game {warmup / speed / 60:.2g} minutes. budget.minutes ends by then, so nothing "
+            "would be learned. Raise it to many times that."
+        ]
+    return []
+
+
+def _wrappers(config: Config) -> list[str]:
+    with blaming_the_game():
+        env = make_env(config.env)
+        names = left_behind(env)
+        if env is not config.env.id:
+            env.close()
+    return names
+
+
+def _why_no_repeat(config: Config, policy: Policy, seeds: range, context: Setting, first: list[Episode]) -> str:
+    """If new copies of the game play the `first` episodes again, then it was playing them that changed the old ones."""
+    with closing(open_world(config)) as world:
+        afresh = play_at_random(world, policy, seeds, context)
+    problem = "The game does not repeat from its seed, so runs will not either."
+    if _outcomes(afresh) == _outcomes(first):
+        return f"{problem} A new copy does, so the game or a wrapper keeps something that reset(seed) should clear."
+    return f"{problem} Look for random numbers that are not from self.np_random, a clock, or state that copies share."
 
 
 def _outcomes(episodes: list[Episode]) -> list[tuple]:

@@ -25,6 +25,7 @@ from duplex_sdk.training.folder import RunFolder
 from duplex_sdk.training.loop import run_loop
 from duplex_sdk.training.monitor import Monitor
 from duplex_sdk.training.resuming import extended, finished_notice, require_same_run
+from duplex_sdk.training.sampling import warn_of_faint_numbers
 
 logger = logging.getLogger(__name__)
 
@@ -61,11 +62,13 @@ def train_run(
                 " and ".join(changed),
                 folder.path,
             )
-        with closing(open_world(config)) as world, _own_torch_settings(config.seed):
+        trained = folder.read_layout() if folder.started else None
+        with closing(open_world(config, trained)) as world, _own_torch_settings(config.seed):
             learner = new_learner(config, Policy(world.layout, config), world.seats, choose_engine(config))
-            if folder.started:
-                folder.read_layout().require_same(world.layout)
+            if trained:
+                trained.require_same(world.layout)
             else:
+                warn_of_faint_numbers(world)
                 _begin(learner, config, folder, parent)
             folder.describe(config, world.layout, trains)
             if learner.engine.native and trains:
