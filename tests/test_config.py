@@ -110,6 +110,7 @@ def test_the_manual_lists_every_setting_and_its_default(load, algorithm):
     [
         ("cast:\xa0{size: 2}", "no-break space"),
         ("---\n", "second document"),
+        ("```\n", "Remove the ``` lines"),
         ("traits: {1: {info: a}, '1': {info: b}}", "quotes"),
     ],
 )

@@ -102,6 +102,8 @@ def parse_yaml(source: bytes | str, origin: str) -> Any:
         fix = "Save the file as UTF-8, indent with spaces, and write each `key: value` once."
         if "escape" in problem:
             fix = "Put a path with backslashes in single quotes, or write it with /."
+        if "'`'" in problem:
+            fix = "Remove the ``` lines, which belong to the page that this was copied from."
         if "another document" in problem:
             problem, fix = "a second document begins here", "Remove this `---` and what follows it."
         raise ConfigError(f"{where}: {problem}. {fix}") from None
