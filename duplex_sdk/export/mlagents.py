@@ -86,7 +86,7 @@ class AgentGraph:
     def feed(self, inputs: Inputs) -> dict[str, np.ndarray]:
         """Flat rows as Unity would feed them, which leaves an old history in a new episode's memory."""
         count, columns = len(inputs.frames), self.layout.frame_columns
-        starting = ~inputs.history.any(1, keepdims=True)
+        starting = np.all(inputs.history == 0, axis=1, keepdims=True)
         arrays: dict[tuple[str | int, ...], np.ndarray] = {
             ("personality",): inputs.personality,
             ("context",): inputs.frames[:, columns["context"]],

@@ -70,8 +70,8 @@ static class Scene
         var npcs = Enumerable.Range(0, 20).Select(_ => runner.Add()).ToArray();
         var cast = npcs[0].Controls.Cast;
         var parts = cast.Inputs.Where(port => port.Role == "observation").ToArray();
-        var seen = parts.Select(port => new float[port.Size]).ToArray();
-        var allowed = new bool[cast.Input("action_mask").Size];
+        var seen = parts.Select(port => cast.References[0].Inputs[port.Name]).ToArray();
+        var allowed = Enumerable.Repeat(true, cast.Input("action_mask").Size).ToArray();
         Action<int> frame = count =>
         {
             for (var i = 0; i < count; i++)

@@ -102,7 +102,11 @@ def test_a_model_and_a_manifest_that_differ_are_noticed(mono, export, agent_expo
         ("Observe", ["observation.side", [0, 0]], r"takes 1 numbers, in shape \[1\]; got 2"),
         ("Observe", ["observation.side", [np.nan]], "NaN"),
         ("Observe", ["observation.side", [0]], "has not observed observation.lamp"),
+        ("Observe", ["observation.lamp", [0]], "whole numbers from 1 to 3"),
+        ("Observe", ["observation.lamp", [4]], "whole numbers from 1 to 3"),
+        ("Observe", ["observation.lamp", [1.5]], "whole numbers from 1 to 3"),
         ("Allow", [[True]], "takes 4 flags"),
+        ("Allow", [[False] * 4], "forbids every choice"),
         ("Action", [], "no action 'action'.*action.move"),
     ],
 )
@@ -110,3 +114,24 @@ def test_a_wrong_call_is_named(mono, export, member, arguments, message):
     runner, _ = runner_of(mono, *export)
     with pytest.raises(Refusal, match=message):
         _ = getattr(runner.Add(), member)(*arguments), runner.Decide()
+
+
+def npc_with_limits(mono, export, name, limits):
+    inputs = [port | {"limits": limits} if port["name"] == name else port for port in export[1]["inputs"]]
+    return runner_of(mono, export[0], export[1] | {"inputs": inputs})[0].Add()
+
+
+def test_a_mask_must_leave_a_choice_in_every_branch(mono, export):
+    npc = npc_with_limits(mono, export, "action_mask", {"kind": "mask", "branches": [1, 3]})
+    npc.Allow([True, False, False, True])
+    for branch, allowed in enumerate([[False, True, True, True], [True, False, False, False]]):
+        with pytest.raises(Refusal, match=f"every choice of branch {branch}"):
+            npc.Allow(allowed)
+
+
+def test_pixels_may_pass_their_range_only_by_rounding(mono, export):
+    npc = npc_with_limits(mono, export, "observation.side", {"kind": "pixels", "low": [0], "high": [1]})
+    npc.Observe("observation.side", [1.001])
+    for value in (-0.01, 255):
+        with pytest.raises(Refusal, match="declared as an image from 0 to 1"):
+            npc.Observe("observation.side", [value])

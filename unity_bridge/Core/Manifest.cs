@@ -124,7 +124,16 @@ namespace Duplex
             (string)Required(json, "name"),
             (string)Required(json, "path")[0],
             Shape(json),
-            (string)json["dtype"] != "float32");
+            (string)json["dtype"] != "float32",
+            ReadLimits(json["limits"] as JObject ?? new JObject()));
+
+        static Limits ReadLimits(JToken json) => new Limits
+        {
+            Kind = (string)json["kind"],
+            Low = Optional(json, "low").Select(bound => (float)bound).ToArray(),
+            High = Optional(json, "high").Select(bound => (float)bound).ToArray(),
+            Branches = Optional(json, "branches").Select(size => (int)size).ToArray(),
+        };
 
         static Sensor ReadSensor(JToken json) => new Sensor((string)json["name"], Shape(json));
 

@@ -54,13 +54,14 @@ namespace Duplex
     /// <summary>An input or output of the model. The shape is one NPC's.</summary>
     public sealed class Port : INamed
     {
-        internal Port(string name, string role, int[] shape, bool whole)
+        internal Port(string name, string role, int[] shape, bool whole, Limits limits)
         {
             Name = name;
             Role = role;
             Shape = shape;
             Size = shape.Aggregate(1, (size, length) => size * length);
             Whole = whole;
+            Limits = limits;
         }
 
         public string Name { get; }
@@ -71,6 +72,7 @@ namespace Duplex
         public IReadOnlyList<int> Shape { get; }
         public int Size { get; }
         public bool Whole { get; }
+        internal Limits Limits { get; }
     }
 
     /// <summary>An ML-Agents sensor. The name is null where any will do.</summary>

@@ -15,6 +15,7 @@ namespace Duplex
         readonly bool[] observed;
         readonly Dictionary<string, float[]> actions;
         readonly float[] personality, context, mask, history;
+        readonly Limits maskLimits;
 
         internal Npc(Controls controls)
         {
@@ -28,6 +29,7 @@ namespace Duplex
             personality = Row(cast.Input("personality"));
             context = Row(cast.Input("context"));
             mask = Row(cast.Input("action_mask"));
+            maskLimits = cast.Input("action_mask")?.Limits;
             history = Row(cast.Input("history"));
             // One row for both, so that each decision's output is the next one's input.
             foreach (var port in cast.Outputs.Where(port => port.Role == "next_history"))
@@ -48,9 +50,7 @@ namespace Duplex
                 throw new CastException(
                     $"{name} takes {port.Size} numbers, in shape [{string.Join(", ", port.Shape)}]; " +
                     $"got {values.Length}.");
-            foreach (var value in values)
-                if (float.IsNaN(value) || float.IsInfinity(value))
-                    throw new CastException($"{name} holds NaN or infinity. Give the model finite numbers.");
+            port.Limits.CheckObservation(name, values);
             values.CopyTo(rows[port], 0);
             observed[Array.IndexOf(observations, port)] = true;
         }
@@ -62,6 +62,7 @@ namespace Duplex
                 throw new CastException("This model was trained without masks, and would ignore one. Leave it out.");
             if (allowed.Length != mask.Length)
                 throw new CastException($"The mask takes {mask.Length} flags, one a choice; got {allowed.Length}.");
+            maskLimits.CheckMask(allowed);
             for (var i = 0; i < mask.Length; i++)
                 mask[i] = allowed[i] ? 1 : 0;
         }
