@@ -67,3 +67,10 @@ def test_channels_whose_order_the_version_does_not_tell_are_refused(tmp_path):
     with pytest.raises(GameError, match=r"grid sends several channels uncompressed.*Compression to PNG"):
         build.open()
     assert not build.survivors()
+
+
+@pytest.mark.parametrize(("version", "png"), [("2.3.0-exp.3", True), ("3.0.0", False), ("4.0.0", True)])
+def test_a_grid_with_more_channels_than_cells_across_is_read_by_its_channels(tmp_path, version, png):
+    with Build(tmp_path, "grid", version=version, shape=[20, 10, 10], png=png).open() as world:
+        [grid] = world.layout.fields("image")
+    assert (grid.channels, grid.channels_last) == (20, version < "3")

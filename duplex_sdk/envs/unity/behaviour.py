@@ -18,6 +18,7 @@ from duplex_sdk.config import Config, Trait
 from duplex_sdk.config.unity import START_SENSOR
 from duplex_sdk.envs.references import blaming_the_game
 from duplex_sdk.envs.translator import Translator, own_info
+from duplex_sdk.envs.unity.releases import Release
 from duplex_sdk.errors import ConfigError, GameError
 from duplex_sdk.spaces import CONTROL_SENSORS, MASK, TRAIT_PREFIX, Sensor
 
@@ -25,7 +26,7 @@ from duplex_sdk.spaces import CONTROL_SENSORS, MASK, TRAIT_PREFIX, Sensor
 class Behaviour:
     """The agents that share a Behavior Name, in any team. Their sensors are matched by position, as Unity does."""
 
-    def __init__(self, config: Config, name: str, spec: BehaviorSpec) -> None:
+    def __init__(self, config: Config, name: str, spec: BehaviorSpec, release: Release) -> None:
         self.name, self.spec = name, spec
         self.seen: dict[str, int] = {}
         self.reported: dict[str, int] = {}
@@ -37,6 +38,9 @@ class Behaviour:
         self._require_reported(config)
         if not config.traits:
             config = config.model_copy(update={"traits": {trait: Trait(info=trait) for trait in self.reported}})
+        if config.observation.channels is None:
+            laid_out = config.observation.model_copy(update={"channels": release.channels})
+            config = config.model_copy(update={"observation": laid_out})
 
         sensors = {key: spec.observation_specs[i] for key, i in self.seen.items()}
         observations = spaces.Dict([(key, _sensor_space(sensor.shape)) for key, sensor in sensors.items()])

@@ -22,6 +22,11 @@ class Release:
         return self.numbers >= FIRST_WITH_SENTIS
 
     @property
+    def channels(self) -> str:
+        """Which end of an image's shape counts its channels."""
+        return "first" if self.numbers >= FIRST_WITH_SENTIS else "last"
+
+    @property
     def scrambles(self) -> bool:
         """Whether it sends the trainer an uncompressed image channels last, under a shape that says channels first."""
         return FIRST_WITH_SENTIS <= self.numbers <= LAST_TO_SCRAMBLE

@@ -38,7 +38,7 @@ def open_unity_world(config: Config) -> SceneWorld:
         scout = launch(0, bool(settings.graphics), config.seed)
         on_failure.callback(scout.stop, patient=True)
         name, keys = _survey(config, scout)
-        behaviour = Behaviour(config, name, scout.env.behavior_specs[keys[0]])
+        behaviour = Behaviour(config, name, scout.env.behavior_specs[keys[0]], scout.env.release)
         on_failure.pop_all()
 
     rivals = keys[1] if len(keys) == 2 and config.env.teams != [] else None
