@@ -21,9 +21,9 @@ from casts import RUNS, SCORING_SEED, train
 from duplex_sdk import Cast
 from duplex_sdk.analysis.evaluation import Evaluator
 from duplex_sdk.config import parse_config, to_data
+from duplex_sdk.crowd import draw_crowd
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.envs.opening import open_world
-from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.games.farm_rules import farm_rules
 from duplex_sdk.games.soccer_bots import BOTS
 from duplex_sdk.training.folder import RunFolder
@@ -44,11 +44,13 @@ def play(cast: Cast, matches: int, personality: list[float] | None = None, **cha
     data = to_data(cast.config) | ({"traits": {}} if "traits" in changes else {})
     config, seeds = parse_config(data, settings=changes), range(SCORING_SEED, SCORING_SEED + matches)
     with closing(open_world(config)) as world:
-        evaluator = Evaluator(world, cast.policy, config, {})
-        evaluator.graph = verified_graph(cast.policy)
+        evaluator = Evaluator(world, cast.policy, config)
+        evaluator.export(SCORING_SEED)
         if personality:
             return evaluator.play(np.array([personality]), seeds)[0][0]
-        return [episode for match in evaluator.play_crowd(seeds) for episode in match]
+        # The thesis's population is the whole sphere, whatever the reach of the crowd that ships.
+        crowd = draw_crowd(cast.policy.personalities(), config.latent_size, 0, reach=1, count=4096, seed=0)
+        return [episode for match in evaluator.play_crowd(crowd, seeds, {}) for episode in match]
 
 
 def mean_return(episodes: list[Episode]) -> float:

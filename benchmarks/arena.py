@@ -20,7 +20,9 @@ KNOWN, UNSEEN = 20, 100  # episodes of each character: for its centroid, and to 
 def traits(cast: Cast, episodes: int, seed: int = SCORING_SEED) -> np.ndarray:
     """[character, episode, trait]"""
     with closing(open_world(cast.config)) as world:
-        records = Evaluator(world, cast.policy, cast.config, {}).play_everyone(range(seed, seed + episodes))[0]
+        evaluator = Evaluator(world, cast.policy, cast.config)
+        evaluator.export(seed)
+        records = evaluator.play(cast.policy.personalities(), range(seed, seed + episodes))
     return np.array([[episode.traits for episode in record[0]] for record in records])
 
 

@@ -19,6 +19,7 @@ import psutil
 ROOT = Path(__file__).parents[1]
 RUNS = ROOT / "runs/benchmarks"
 SCORING_SEED = 900_000  # used neither in training nor to confirm a cast
+EPISODES = 20
 PARTS = ("dynamic_scale", "soft_bound", "successor_entropy", "successor_mean")
 SHORT_WALKER = "budget.steps=300000"
 
@@ -81,7 +82,7 @@ def result(name: str, seed: int, config: str, *overrides: str) -> dict:
 
         cast = Cast.load(run)
         cast.export(run / "cast.onnx")
-        saved.write_text(json.dumps(cast.evaluate(seed=SCORING_SEED).model_dump() | cost | {"name": name}))
+        saved.write_text(json.dumps(cast.evaluate(EPISODES, SCORING_SEED).model_dump() | cost | {"name": name}))
     return json.loads(saved.read_text())
 
 

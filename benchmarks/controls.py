@@ -40,9 +40,10 @@ def switching(evaluator: Evaluator) -> float:
 def try_controls(cast: Cast) -> None:
     model, who = cast.model, cast.characters
     with closing(open_world(cast.config)) as world:
-        evaluator = Evaluator(world, cast.policy, cast.config, {})
+        evaluator = Evaluator(world, cast.policy, cast.config)
+        evaluator.export(SEEDS[0])
         scores = evaluator.scores
-        own, random = evaluator.play_everyone(SEEDS)
+        own, random = evaluator.play(cast.policy.personalities(), SEEDS), evaluator.play_at_random(SEEDS)
         baseline = scores([random]).mean()
         span = scores(own).mean((1, 2)) - baseline
 

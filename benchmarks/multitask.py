@@ -32,7 +32,7 @@ def result(body: str, row: str, seed: int) -> dict:
     if not (saved := run / "result.json").exists():
         cast, seeds = Cast.load(run), (CHOOSING_SEED, SCORING_SEED)
         unseen = [
-            [cast.evaluate(seed=first, contexts=setting).by_context[0].model_dump() for first in seeds]
+            [cast.evaluate(20, first, setting).by_context[0].model_dump() for first in seeds]
             for setting in cast.config.also_evaluate
         ]
         saved.write_text(json.dumps({"trained": cast.figures.model_dump(), "unseen": unseen}))

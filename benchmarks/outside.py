@@ -49,7 +49,7 @@ def compare(name: str, seed: int, folder: Path) -> str:
 
     seconds, figures = (
         RunFolder(folder / "run").load_cast()[1].seconds,
-        Cast.load(folder / "run").evaluate(seed=SCORING_SEED),
+        Cast.load(folder / "run").evaluate(20, SCORING_SEED),
     )
     returns = [character.mean_return for character in figures.characters]
     ours = f"{returns[0]:.4g} | {min(returns):.4g} | {seconds:.0f} | {whole:.0f}"

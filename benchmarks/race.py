@@ -21,13 +21,18 @@ from safetensors.torch import load
 
 from duplex_sdk import Cast
 from duplex_sdk.algorithms.flat import flatten
-from duplex_sdk.analysis.evaluation import EPISODES, Evaluator
+from duplex_sdk.analysis.evaluation import Evaluator
 from duplex_sdk.analysis.figures import Figures
+from duplex_sdk.analysis.lineup import Lineup
+from duplex_sdk.analysis.measuring import Measurer, pages_for
+from duplex_sdk.analysis.scorebook import RANDOM, Scorebook
+from duplex_sdk.analysis.summary import summarise
 from duplex_sdk.config import load_config
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.policy import Policy
 
 GOAL, SPREAD = 3000, 0.2
+EPISODES = 20
 HEADLINE = {"best_return", "worst_quality", "spread"}
 CONFIG = ROOT / "samples/walker.yaml"
 
@@ -50,23 +55,31 @@ def passes(figures: Figures) -> bool:
     return least > GOAL and figures.spread >= SPREAD and figures.worst_quality >= figures.quality_floor
 
 
+def measure(evaluator: Evaluator, episodes: int) -> Figures:
+    """The policy as it now is."""
+    config, lineup = evaluator.config, Lineup.of_trained(evaluator.policy.personalities())
+    book = Scorebook(seed=SCORING_SEED, pages=pages_for(config, evaluator.grid))
+    Measurer(evaluator, book, 0).play(book.pages[0], lineup, dict.fromkeys([*lineup.trained, RANDOM], episodes))
+    return summarise(book, lineup, config.cast.quality_floor, dict.fromkeys(config.traits, 1.0), {})
+
+
 def cast_time(run: Path, seed: int, steps: int) -> tuple[float, int]:
     config = load_config(CONFIG)
     saved, whole_time = checkpoints(run, f"seed={seed}", f"budget.steps={steps}", "cast.calibrate=false")
     with closing(open_world(config)) as world:
         policy = Policy(world.layout, config)
-        evaluator = Evaluator(world, policy, config, dict.fromkeys(world.layout.traits, 1.0))
+        evaluator = Evaluator(world, policy, config)
         for seconds, checkpoint in saved.items():
             state = load(checkpoint)
             flatten(policy.actor).copy_(state["learner.networks.shipped"])
             policy.encoder.mean.copy_(state["learner.networks.sense_mean"])
             policy.encoder.scale.copy_(state["learner.networks.sense_scale"])
             # Two episodes rule out the hopeless checkpoints cheaply; that can only make the time longer.
-            glance = evaluator.measure(2, SCORING_SEED)
+            glance = measure(evaluator, 2)
             hopeful = glance.best_return > GOAL and glance.spread > 0.9 * SPREAD and glance.worst_quality > 0.6
-            if hopeful and passes(evaluator.measure(EPISODES, SCORING_SEED)):
+            if hopeful and passes(measure(evaluator, EPISODES)):
                 return seconds, int(state["learner.steps"])
-    figures = Cast.load(run).evaluate(seed=SCORING_SEED)
+    figures = Cast.load(run).evaluate(EPISODES, SCORING_SEED)
     print(f"After {whole_time:.0f} s: {figures.model_dump(include=HEADLINE)}", file=sys.stderr)
     return whole_time if passes(figures) else math.inf, steps
 

@@ -41,7 +41,7 @@ def train(
     own_config = isinstance(config, str | PathLike) and Path(config).resolve() == folder.config.resolve()
     resolved = train_run(resolved, folder, resume, console, parent, own_config)
     cast = Cast(folder, resolved)
-    print_figures(console, cast.figures)
+    print_figures(console, cast.figures, cast.run)
     return cast
 
 

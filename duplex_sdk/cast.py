@@ -3,7 +3,6 @@
 import logging
 import timeit
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -15,26 +14,25 @@ import torch
 from duplex_sdk.analysis.adaptation import EVALUATIONS, Adaptation, adapt
 from duplex_sdk.analysis.aims import Aim, changed_game
 from duplex_sdk.analysis.controls import Controls
-from duplex_sdk.analysis.diagnoses import diagnose
-from duplex_sdk.analysis.evaluation import EPISODES, Evaluator
+from duplex_sdk.analysis.diagnoses import with_folders
 from duplex_sdk.analysis.expectations import Expectations, Verdict, check_expectations
-from duplex_sdk.analysis.figures import Figures, renamed
-from duplex_sdk.analysis.names import descriptive_names
+from duplex_sdk.analysis.figures import Figures
+from duplex_sdk.analysis.measuring import MOST_EPISODES
 from duplex_sdk.analysis.rollouts import EVALUATION_SEED
+from duplex_sdk.analysis.shipped import Shipped
 from duplex_sdk.config import Config, Reference, load_document
-from duplex_sdk.envs.opening import open_world
 from duplex_sdk.envs.world import TRAINING_SEEDS
 from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.export.baking import bake as bake_into
 from duplex_sdk.export.graph import Graph
-from duplex_sdk.export.manifest import build_manifest, manifest_text
+from duplex_sdk.export.manifest import build_manifest, manifest_text, require_replaceable
 from duplex_sdk.export.mlagents import mlagents_export
 from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.files import write_atomically
 from duplex_sdk.policy import Policy
-from duplex_sdk.roster import Roster
 from duplex_sdk.runtime import Model, Who
 from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.training.keeper import Keeper
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +42,7 @@ TIMED_NUMBERS = 4_000_000  # in the largest batch of inputs that is timed
 class Cast:
     """Comes from `duplex_sdk.train` or `Cast.load`.
 
-    `figures` and `controls` are those measured when training ended, for the trained characters that ship.
+    `characters`, `figures`, `controls` and `model` follow the run's characters.yaml as the designer edits it.
     """
 
     def __init__(self, folder: RunFolder, config: Config) -> None:
@@ -59,13 +57,11 @@ class Cast:
                 self._outcome.steps,
             )
         try:
-            # A cast without calibration's tables keeps the ones that change nothing.
-            self.policy.load_state_dict(self.policy.state_dict() | {k: torch.tensor(v) for k, v in weights.items()})
+            self.policy.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         except RuntimeError:
             raise DuplexError(f"{folder.config} does not fit the trained network. Undo any edits to it.") from None
-        self._roster_file = folder.characters
-        self._roster_text: bytes | None = None
-        self._read_roster()
+        self._keeper = Keeper(folder, config, self.policy, self._outcome)
+        self._model: tuple[Shipped, Model] | None = None
 
     @classmethod
     def load(cls, run: str | PathLike[str], env: Reference | dict | None = None, traits: dict | None = None) -> "Cast":
@@ -81,34 +77,58 @@ class Cast:
             config = config.model_copy(update={"env": config.env.model_copy(update={"cluster": None, "workers": None})})
         return cls(folder, config)
 
+    @property
+    def shipped(self) -> Shipped:
+        """The cast that an export would now hold, with what has been measured of it. This never runs the game."""
+        return self._keeper.shipped()
+
+    @property
+    def characters(self) -> list[str]:
+        return self.shipped.characters
+
+    @property
+    def figures(self) -> Figures:
+        return self.shipped.figures
+
+    @property
+    def controls(self) -> Controls:
+        return self.shipped.controls
+
+    @property
+    def model(self) -> Model:
+        """The export, in memory."""
+        shipped = self.shipped
+        if self._model is None or self._model[0] is not shipped:
+            self._model = shipped, Model(self._graph.model, build_manifest(self._graph, self.config, shipped))
+        return self._model[1]
+
     def evaluate(
-        self, episodes: int = EPISODES, seed: int = EVALUATION_SEED, contexts: Mapping[str, Any] | None = None
+        self, episodes: int | None = None, seed: int = EVALUATION_SEED, contexts: Mapping[str, Any] | None = None
     ) -> Figures:
-        """Play the ONNX model for `episodes` episodes of each character, on seeds from `seed` up.
+        """Play the ONNX model on seeds from `seed` up: `episodes` for each character, or until each verdict is clear.
 
         `contexts` gives the values to play by name, as in {"gravity": [5, 20]}; every combination is played.
-        Without it, they are the contexts of training and the config's `also_evaluate`.
+        Without it, they are the contexts of training and the config's `also_evaluate`. Unless `seed` or `contexts`
+        is given, the run keeps the result, so that the report and the manifest show it too.
         """
-        if episodes < 1 or not 0 <= seed <= TRAINING_SEEDS - episodes:
+        if (episodes is not None and episodes < 1) or not 0 <= seed <= TRAINING_SEEDS - (episodes or MOST_EPISODES):
             raise ConfigError(f"Evaluate 1 or more episodes, on seeds from 0 to {TRAINING_SEEDS - 1:,}.")
-        self._read_roster()
-        grids = [contexts] if contexts else [{}, *self.config.also_evaluate]
-        settings = [setting for chosen in grids for setting in self.config.situations.drawn_grid(chosen)]
-        grid = [setting for i, setting in enumerate(settings) if setting not in settings[:i]]
-        with closing(open_world(self.config, self.policy.layout)) as world:
-            self.policy.layout.require_same(world.layout)
-            evaluator = Evaluator(world, self.policy, self.config, self._outcome.trait_scales, grid)
-            evaluator.reins = {character.name: character.reined_in for character in self.figures.characters}
-            best, vector = self._best()
-            players = self._roster.vectors | ({} if best in self._roster.names else {best: vector})
-            figures = renamed(evaluator.measure(episodes, seed, players), {name: name for name in self.characters})
-            return self._diagnosed(figures)
+        return self._keeper.evaluate(episodes, seed, contexts)
+
+    def measure(self) -> Figures:
+        """Play only the characters that have no figures yet, or everyone if the game has changed.
+
+        Where the game cannot be played, or is Unity's, they stay in the figures' `not_measured`.
+        """
+        return self._keeper.measure()
 
     def test(self, expectations: str | PathLike[str]) -> list[Verdict]:
         """Check a file of expectations by playing the ONNX model."""
         wishes = load_document(Path(expectations), Expectations)
-        self._read_roster()
-        return check_expectations(wishes, self.policy, self.config, self._roster.vectors, self._best()[1])
+        self.measure()
+        for problem in self.shipped.diagnosis.changed_game():
+            logger.warning(with_folders(problem, self.run))
+        return check_expectations(wishes, self.policy, self.config, self.shipped)
 
     def adapt(
         self,
@@ -124,32 +144,40 @@ class Cast:
         evaluations: int = EVALUATIONS,
         episodes: int | None = None,
         seed: int = 0,
+        keep: bool = False,
     ) -> Adaptation:
         """Search for the personality that does best, with no training, and save it as the character `name`.
 
         The game is the run's or that of the file `config`, changed by `overrides` (as `--set` takes them), `env` (a
         game, or keys of the env section) and `opponent`. Best means the highest return, unless `reward` gives another
-        as a function of (observation, action, info), or `traits` gives values to come near.
+        as a function of (observation, action, info), or `traits` gives values to come near. A winner that misses those
+        values, or is worse than a trained character, is saved only with `keep`.
         """
-        self._read_roster()
-        name = self._roster.free_name("adapted") if name is None else name
-        self._roster.require_free(name)
+        roster = self._keeper.roster()
+        name = roster.free_name("adapted") if name is None else name
+        roster.require_free(name)
         changed = self.config.model_copy(update={"env": changed_game(self.config, config, overrides, env, opponent)})
         aim = Aim(changed, self.policy.layout, self._outcome.trait_scales, reward, traits or {})
-        trained = [self._roster.names.get(own, own) for own in self._roster.ids]
+        trained = [roster.names.get(own, own) for own in roster.ids]
         found = adapt(self.policy, aim, name, trained, contexts, evaluations, episodes, seed)
-        self._read_roster()
-        self._roster.save_personality(name, found.personality)
-        self._read_roster()
-        return found
+        if found.missed and not keep:
+            return found
+        return found.model_copy(update={"saved": True, "problems": self.save_personality(name, found.personality)})
 
     def save_character(
         self, name: str, blend: Mapping[str, float], dials: Mapping[str, float] | None = None, difficulty: float = 1.0
-    ) -> None:
-        """Add a named setting to the run's characters.yaml, and so to every later export."""
-        self._read_roster()
-        self._roster.save(name, blend, dials or {}, difficulty)
-        self._read_roster()
+    ) -> list[str]:
+        """Add a named setting to the run's characters.yaml, and so to every later export.
+
+        The new character is measured, and its problems, such as missing the floor, are logged and returned.
+        """
+        self._keeper.roster().save(name, blend, dials or {}, difficulty)
+        return self._problems_of_new(name)
+
+    def save_personality(self, name: str, personality: Sequence[float]) -> list[str]:
+        """The same as `save_character`, for a personality vector."""
+        self._keeper.roster().save_personality(name, personality)
+        return self._problems_of_new(name)
 
     def report(self, path: str | PathLike[str] | None = None) -> Path:
         """Write the cast report, one HTML file that needs no network. By default it is the run's report.html."""
@@ -178,9 +206,8 @@ class Cast:
         if path.suffix != ".onnx":
             raise ConfigError(f"The model's file name should end in .onnx; got {path}.")
         manifest = path.with_suffix(".json")
-        if manifest.exists() and b'"handicap_index"' not in manifest.read_bytes():
-            raise ConfigError(f"The manifest would replace {manifest}, which is something else. Choose another name.")
-        self._read_roster()
+        require_replaceable(path, manifest)
+        self._keeper.look_at_game()
         model, description = self._for_target(target, bake, context)
         write_atomically({path: model, manifest: manifest_text(description).encode()})
         return path
@@ -199,40 +226,12 @@ class Cast:
         """Actions for one NPC or many, exactly as the export gives them. See `runtime.Model.act`."""
         return self.model.act(observation, who, **options)
 
-    @cached_property
-    def model(self) -> Model:
-        """The export, in memory."""
-        return Model(
-            self._graph.model, build_manifest(self._graph, self.config, self.figures, self.controls, self._roster)
-        )
-
-    def _best(self) -> tuple[str, np.ndarray]:
-        """The trained character that sets the bar for quality, even if it was dropped."""
-        best = int(np.argmax([character.mean_return for character in self._outcome.figures.characters]))
-        return self._roster.ids[best], self.policy.personalities()[best]
-
-    def _read_roster(self) -> None:
-        """Again before each use, since the designer may have edited it."""
-        outcome, text = self._outcome, self._roster_file.read_bytes() if self._roster_file.exists() else b""
-        if text == self._roster_text:
-            return
-        first_names = descriptive_names(outcome.figures)
-        latents = self.policy.personalities()[:, :-1] if self.config.latent_size else None
-        self._roster = roster = Roster(self._roster_file, self.config, first_names, latents)
-        names = roster.names or {"lead": "lead"}  # with only made characters left, the lead's figures are the cast's
-        kept = [i for i, own in enumerate(roster.ids) if own in names]
-        dials = [
-            dial.model_copy(update={key: [getattr(dial, key)[i] for i in kept] for key in ("values", "qualities")})
-            for dial in outcome.controls.dials
-        ]
-        self.characters, self.controls = list(roster.vectors), Controls(dials=dials)
-        self.figures = self._diagnosed(renamed(outcome.figures, names))
-        self._roster_text = text
-        self.__dict__.pop("model", None)
-
-    def _diagnosed(self, figures: Figures) -> Figures:
-        idle = [dial.name for dial in self.controls.dials if not dial.works]
-        return figures.model_copy(update={"problems": diagnose(figures, idle)})
+    def _problems_of_new(self, name: str) -> list[str]:
+        self.measure()
+        problems = self.shipped.problems_of(name)
+        for problem in problems:
+            logger.warning(with_folders(problem, self.run))
+        return problems
 
     def _for_target(self, target: str, bake: str | None, context: Mapping[str, Any] | None) -> tuple[bytes, dict]:
         if target not in ("onnx", "mlagents"):

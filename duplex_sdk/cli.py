@@ -95,7 +95,7 @@ def sweep(
 @app.command()
 def evaluate(
     run: Run,
-    episodes: Annotated[int, typer.Option(help="For each character.")] = 20,
+    episodes: Annotated[int | None, typer.Option(help="For each character; by default, until it is clear.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON rather than a table.")] = False,
     context: Annotated[list[str] | None, typer.Option(help="Values to play, as in gravity=5,10,20.")] = None,
 ) -> None:
@@ -108,7 +108,7 @@ def evaluate(
     if as_json:
         print(json.dumps(figures.model_dump(), indent=2))
     else:
-        print_figures(new_console(), figures)
+        print_figures(new_console(), figures, run)
 
 
 @app.command()
@@ -124,6 +124,7 @@ def adapt(
     evaluations: Annotated[int, typer.Option(help="About how many to spend on the search.")] = 100,
     episodes: Annotated[int | None, typer.Option(help="In one evaluation; by default 4 or more.")] = None,
     seed: Annotated[int, typer.Option(help="Of the search's own choices.")] = 0,
+    keep: Annotated[bool, typer.Option("--keep", help="Save the winner even if it misses the aim.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON rather than words.")] = False,
 ) -> None:
     """Search for the personality that suits a changed game or aim, and save it as a character. Nothing is trained."""
@@ -140,8 +141,10 @@ def adapt(
             evaluations=evaluations,
             episodes=episodes,
             seed=seed,
+            keep=keep,
         )
     saved = f"Saved {found.name} in {run / 'characters.yaml'}. Export again to ship it."
+    saved = saved if found.saved else "Nothing was saved. To save this personality all the same, add --keep."
     print(json.dumps(found.model_dump(), indent=2) if as_json else f"{found}\n{saved}")
 
 
@@ -154,12 +157,17 @@ def export(
     context: Annotated[list[str] | None, typer.Option(help="With --bake, its context, as in gravity=10.")] = None,
 ) -> None:
     """Write and verify the ONNX model and its manifest."""
+    from duplex_sdk.report.terminal import new_console, print_problems
+
     cast = duplex_sdk.Cast.load(run)
     cast.export(out, target.value, bake, _pairs("--context", context))
     times = " and ".join(f"{1000 * seconds:.3g} ms for {npcs:,}" for npcs, seconds in cast.latency().items())
     print(f"Wrote {out} ({out.stat().st_size / 1000:.0f} kB) and {out.with_suffix('.json')}.")
     print(f"On one core here, it decides in {times} NPCs.")
-    print(*cast.figures.problems, sep="\n", end="\n" * bool(cast.figures.problems))
+    if not cast.shipped.calibrated:
+        later = "`duplex train --out RUN --resume --set cast.calibrate=true`"
+        print_problems(new_console(), [f"Its dials, blends and difficulty are not calibrated. {later} does that."], run)
+    print_problems(new_console(), cast.figures.problems, run)
 
 
 @app.command()

@@ -81,6 +81,10 @@ class Policy(nn.Module):
             return np.pad(self.latents.cpu().numpy(), [(0, 0), (0, 1)])
         return np.eye(self.characters, self.style_size + 1, dtype=np.float32)
 
+    def character_latents(self) -> np.ndarray | None:
+        """An ADAP cast's."""
+        return self.latents.cpu().numpy() if self.latent_size else None
+
     def forward(self, frame: Tensor, personality: Tensor, mask: Tensor, history: Tensor) -> tuple[Tensor, ...]:
         """The deterministic and the sampled flat action, and the next history. A new NPC's history is all zeros."""
         senses = frame

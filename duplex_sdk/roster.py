@@ -66,6 +66,11 @@ class Roster:
         # What each trained character that was kept is now called. A second line for it is a character of its own.
         self.names = {recipe.trained: name for name, recipe in reversed(self.recipes.items()) if recipe.trained}
 
+    @property
+    def characters(self) -> dict[str, str | np.ndarray]:
+        """Who each name is: training's name for a trained character, or else a personality."""
+        return {name: recipe.trained or self.vectors[name] for name, recipe in self.recipes.items()}
+
     def require_free(self, name: str) -> None:
         """Raise unless a new character may have this name."""
         if name in self.recipes:

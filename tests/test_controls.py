@@ -12,8 +12,7 @@ from typer.testing import CliRunner
 
 from duplex_sdk import Cast, ConfigError
 from duplex_sdk.algorithms.duplex import equations
-from duplex_sdk.analysis.controls import lapses_for
-from duplex_sdk.analysis.expectations import wilson
+from duplex_sdk.analysis.calibration import lapses_for
 from duplex_sdk.cli import app
 from duplex_sdk.runtime import Model
 
@@ -118,6 +117,7 @@ def test_a_crowd_repeats_from_its_seed_and_has_no_twins(cast):
 
 
 def test_characters_are_renamed_dropped_and_made_in_one_file(cast):
+    dial = cast.controls.dials[0]
     (cast.run / "characters.yaml").write_text("characters:\n  no: character-2  # mine\n  Zoë 7: lead\n", "utf-8")
     edited = Cast.load(cast.run)
     edited.save_character("Rookie", {"no": 3, "Zoë 7": 1}, {"free": 0.5}, difficulty=0.5)
@@ -126,7 +126,7 @@ def test_characters_are_renamed_dropped_and_made_in_one_file(cast):
     assert model.characters == ["no", "Zoë 7", "Rookie"]
     assert model.personality("Rookie").tolist() == [0.25, 0, 0.75, 0.5, 0, 0, 0.5]
     assert model.personality("no").tolist() == model.personality("character-2").tolist() == [0, 0, 1, 0, 0, 0, 0]
-    assert model.manifest["characters"][0]["dial_values"]["free"] == cast.controls.dials[0].values[2]
+    assert model.manifest["characters"][0]["dial_values"]["free"] == dial.values[2]
     figures = edited.evaluate()
     assert [(c.name, c.quality < 0.7) for c in figures.characters] == [
         ("no", False),
@@ -177,10 +177,6 @@ def test_quality_is_still_measured_against_a_best_character_that_was_dropped(cas
     (file := cast.run / "expect.yaml").write_text("expect: [{mean: quality, at_least: 0.9}]")
     assert [verdict.outcome for verdict in cast.test(file)] == ["fails"]
     assert [(c.name, c.quality < 0.7) for c in cast.evaluate().characters] == [("Rookie", True)]
-
-
-def test_wilsons_interval_on_worked_numbers():
-    assert wilson(np.arange(10) < 8, 0.025) == pytest.approx((0.4902, 0.9433), abs=1e-4)
 
 
 def test_a_warm_start_keeps_names_and_styles_after_an_observation_is_added(tmp_path):

@@ -1,85 +1,114 @@
+"""Figures and verdicts from episodes, on worked numbers."""
+
 import numpy as np
 import pytest
-import torch
-from conftest import small_config
-from games import Game
 
-from duplex_sdk.analysis.diagnoses import diagnose
-from duplex_sdk.analysis.evaluation import Evaluator
-from duplex_sdk.analysis.figures import summarise
-from duplex_sdk.analysis.reins import confirm
+from duplex_sdk.analysis.contrasts import Contrasts
+from duplex_sdk.analysis.lineup import Lineup
+from duplex_sdk.analysis.names import corrected_names, descriptive_names
+from duplex_sdk.analysis.scorebook import RANDOM, Page, Scorebook, sample_of
+from duplex_sdk.analysis.summary import summarise
+from duplex_sdk.analysis.verdicts import wilson
 from duplex_sdk.envs.episodes import Episode
-from duplex_sdk.envs.opening import open_world
-from duplex_sdk.policy import Policy
 
 
-def episodes(score, *traits):
-    return [Episode(0, 0, score, 1, np.array(trait, float), np.zeros(0), False) for trait in traits]
+def episodes(returns, traits=(0, 0), finished=True):
+    """Each argument is one for all episodes, or one for each."""
+    count = max(np.size(returns), len(np.atleast_2d(traits)), np.size(finished))
+    columns = np.broadcast_to(returns, count), np.tile(traits, (count // len(np.atleast_2d(traits)), 1))
+    each = zip(*columns, np.broadcast_to(finished, count), strict=True)
+    return [Episode(0, 0, score, 1, np.array(trait, float), np.zeros(0), ended) for score, trait, ended in each]
 
 
-def figures(*cast):
-    return summarise(cast, episodes(-100, [0, 0], [0, 0]), {"x": 1, "y": 1}, floor=0.8, seed=0, reins={})
+def figures_of(*cast, random=None, names="xy", characters=None):
+    lineup = Lineup.of_trained(np.eye(len(cast), len(cast) + 1))
+    played = dict(zip(lineup.trained, cast, strict=True)) | {RANDOM: random or episodes(np.zeros(500))}
+    samples = {player: sample_of(dict(enumerate(own)), names) for player, own in played.items()}
+    book = Scorebook(seed=0, pages=[Page(samples=samples)])
+    return summarise(book, lineup.shipping(characters) if characters else lineup, 0.8, dict.fromkeys(names, 1), {})
 
 
 def test_figures_on_worked_numbers_with_negative_returns():
-    result = figures(episodes(-20, [-1, 0], [1, 0]), episodes(-28, [3, 4], [3, 4]), episodes(-60, [3, 3], [3, 7]))
+    cast = episodes(-20, [[-1, 0], [1, 0]]), episodes(-28, [[3, 4], [3, 4]]), episodes(-60, [[3, 3], [3, 7]])
+    result = figures_of(*cast, random=episodes([-100, -100]))
     assert [character.quality for character in result.characters] == pytest.approx([1, 0.9, 0.5])
     assert (result.spread, result.closest_pair, result.scatter) == pytest.approx((7 / 3, 1, 1))
     assert [character.duplicate_of for character in result.characters] == [None, None, "character-1"]
-    assert [problem.split(".")[0] for problem in diagnose(result)] == [
-        "character-2 is under the quality floor: 0",
-        "character-2 duplicates character-1",
-    ]
 
 
 def test_a_cast_no_better_than_random_play_does_not_pass():
-    result = figures(episodes(-101, [0, 0], [0, 0]))
-    assert (result.worst_quality, result.spread) == (0, 0)
-    assert "beats random play" in diagnose(result)[0]
+    result = figures_of(episodes([-1, -1]))
+    assert (result.worst_quality, result.learned, result.characters[0].meets_floor) == (0, False, False)
 
 
-def test_a_character_under_the_floor_is_reined_in_no_further_than_needed():
-    class Throttle(Game):
-        def earn(self, action):
-            return float(action[0])
-
-    config = small_config(Throttle, "cast.size=3")
-    world = open_world(config)
-    policy = Policy(world.layout, config).requires_grad_(False)
-    for parameter in policy.parameters():
-        parameter.zero_()
-    policy.actor.first.weight[0, 1:] = torch.tensor([0.2, 0.19, 0.1])  # each character's throttle
-    policy.actor.second.weight[0, 0] = policy.actor.head.weight[0, 0] = 1
-    evaluator = Evaluator(world, policy, config, {"count": 1})
-    assert evaluator.measure(200, 0).worst_quality < 0.6
-    confirmed = confirm(evaluator)
-    assert evaluator.measure(200, 0).worst_quality == pytest.approx(0.85, abs=0.07)
-    assert policy.styles[:2].tolist() == [[1, 0, 0], [0, 1, 0]]
-    reins = [character.reined_in for character in confirmed.characters]
-    assert (reins[:2], reins[2].towards, reins[2].own_share) == ([None, None], "lead", policy.styles[2, 2])
-    assert confirmed == evaluator.measure(confirmed.episodes, confirmed.seed)
+def test_an_interval_on_worked_numbers():
+    """8 falls in 64 episodes: an error of 0.0417, and 3 q / 64 for mishaps that did not show."""
+    character = figures_of(episodes(np.ones(64)), episodes(np.arange(64) >= 8)).characters[1]
+    assert character.quality == 0.875
+    assert character.quality_low == pytest.approx(0.875 - np.hypot(2 * 0.04167, 3 * 0.875 / 64), abs=1e-4)
+    assert character.quality_high == pytest.approx(0.875 + 2 * 0.04167, abs=1e-4)
+    assert not character.meets_floor
 
 
-def test_a_character_is_reined_in_only_in_the_context_where_it_misses_the_floor():
-    class Throttle(Game):
-        """Where it is flat, half a throttle is as good as a full one."""
+@pytest.mark.parametrize(("count", "confirmed"), [(16, False), (64, True)])
+def test_a_few_faultless_episodes_do_not_confirm_a_close_call(count, confirmed):
+    result = figures_of(episodes(np.ones(count)), episodes(np.full(count, 0.86)))
+    assert [character.meets_floor for character in result.characters] == [True, confirmed]
 
-        def reset(self, seed, options):
-            self.most = 0.09 if options["road"] == "flat" else 1
-            return super().reset(seed=seed)
 
-        def earn(self, action):
-            return float(np.clip(action[0], -self.most, self.most))
+def test_luck_that_players_share_does_not_count_against_them():
+    luck = np.random.default_rng(0).uniform(0, 2, 64)
+    assert figures_of(episodes(luck), episodes(0.9 * luck)).characters[1].meets_floor
+    assert not figures_of(episodes(luck), episodes(0.9 * luck[::-1])).characters[1].meets_floor
 
-    config = small_config(Throttle, "cast.size=2", "contexts.road.choices=[flat, steep]")
-    world = open_world(config)
-    policy = Policy(world.layout, config).requires_grad_(False)
-    for parameter in policy.parameters():
-        parameter.zero_()
-    policy.actor.first.weight[0, -2:] = torch.tensor([0.2, 0.1])
-    policy.actor.second.weight[0, 0] = policy.actor.head.weight[0, 0] = 1
-    confirmed = confirm(Evaluator(world, policy, config, {"count": 1}))
-    rein = confirmed.characters[1].reined_in
-    assert rein.where == [{"road": "steep"}]
-    assert policy.styles[:, 1].tolist() == pytest.approx([0, 1, 0, rein.own_share])
-    assert confirmed.worst_quality > 0.75
+
+def test_few_characters_that_are_truly_under_the_floor_are_confirmed():
+    """They fall in 22% of their episodes, so their quality is 0.78."""
+    random = np.random.default_rng(0)
+    for count in (16, 64):
+        cast = [episodes(np.ones(count)), *(episodes(random.random(count) > 0.22) for _ in range(300))]
+        characters = figures_of(*cast).characters[1:]
+        assert np.mean([character.quality >= 0.8 for character in characters]) > 0.25
+        assert np.mean([character.meets_floor for character in characters]) < 0.03
+
+
+@pytest.mark.parametrize(("late_return", "stalled"), [(2, 0.2), (12, 0)])
+def test_running_out_of_time_is_stalling_only_where_finishing_pays(late_return, stalled):
+    finished = np.arange(20) >= 4
+    result = figures_of(episodes(np.full(20, 10)), episodes(np.where(finished, 10, late_return), finished=finished))
+    assert [(c.timed_out, c.stalled) for c in result.characters] == [(0, 0), (0.2, stalled)]
+
+
+def test_the_figures_are_those_of_the_characters_that_ship():
+    characters = {"B": "character-2", "New": np.full(4, 0.25), "A": "character-1", "A again": "character-1"}
+    result = figures_of(*(episodes([score] * 2) for score in (10, 9, 8)), characters=characters)
+    assert [(c.name, c.quality, c.duplicate_of) for c in result.characters] == [
+        ("B", 0.8, None),
+        ("A", 0.9, "B"),
+        ("A again", 0.9, "B"),
+    ]
+    assert (result.not_measured, result.best_return) == (["New"], 10)
+
+
+def leaning(*values):
+    return figures_of(*(episodes([1, 1], [value]) for value in values), random=episodes([0], [0]), names=["lean"])
+
+
+def test_a_middle_value_is_neither_high_nor_low():
+    assert descriptive_names(leaning(-1, 0.2, 1)) == ["lead", "plain", "high-lean"]
+    assert descriptive_names(leaning(0, 0.9, 1)) == ["lead", "plain", "high-lean"]
+    assert [d.words for d in Contrasts(leaning(0, 0.1, 0.2, 0.9, 1)).distinctions(3)] == ["High"]
+
+
+def test_only_descriptive_names_that_have_become_false_are_corrected():
+    given = {0: "lead", 1: "low-lean", 2: "high-lean"}
+    assert corrected_names(leaning(0, -1, 1), given, given.values()) == {}
+    assert corrected_names(leaning(0, 1, -1), given, given.values()) == {
+        "low-lean": "high-lean",
+        "high-lean": "low-lean",
+    }
+    assert corrected_names(leaning(0, 1, -1), {1: "low-profile", 2: "plain"}, ["low-lean"]) == {"plain": "low-lean-2"}
+
+
+def test_wilsons_interval_on_worked_numbers():
+    assert wilson(0.8, 10, 0.025) == pytest.approx((0.4902, 0.9433), abs=1e-4)

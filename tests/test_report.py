@@ -14,10 +14,10 @@ from conftest import train_small
 from painted import SCRIPT
 from playwright.sync_api import expect
 from tensorboardX import SummaryWriter
+from test_figures import figures_of
 
 from duplex_sdk import Cast
 from duplex_sdk.analysis.contrasts import Contrasts
-from duplex_sdk.analysis.figures import summarise
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.report.curves import read_curves
@@ -53,8 +53,7 @@ def contrasts_of(means, noise=0.01):
     """Of a cast whose traits are named a, b, c... and have these means, as [character, trait]."""
     means, sways = np.array(means, float), np.multiply.outer([-1, 1] * 10, noise)
     cast = [[Episode(0, 0, 1.0, 1, own + sway, np.empty(0), False) for sway in sways] for own in means]
-    scales = {chr(ord("a") + i): 1.0 for i in range(means.shape[1])}
-    return Contrasts(summarise(cast, cast[0], scales, 0.8, 0, {}))
+    return Contrasts(figures_of(*cast, random=cast[0], names=[chr(ord("a") + i) for i in range(means.shape[1])]))
 
 
 def test_a_character_is_set_apart_by_clear_differences_whatever_their_units():

@@ -109,10 +109,11 @@ def test_a_faulty_recipe_is_explained(cast, recipe, message):
         Cast.load(cast.run)
 
 
-def test_a_crowd_covers_the_whole_sphere_evenly(cast):
-    crowd = cast.model.crowd(800, seed=3)
-    assert np.array_equal(crowd[:10], cast.model.crowd(10, seed=3))
-    assert len(np.unique(np.vstack([crowd, cast.model.crowd(800, seed=4)]), axis=0)) == 1600
+def test_a_crowd_at_full_reach_covers_the_whole_sphere_evenly(cast):
+    model = Model(cast._graph.model, cast.model.manifest | {"crowd_reach": 1})
+    crowd = model.crowd(800, seed=3)
+    assert np.array_equal(crowd[:10], model.crowd(10, seed=3))
+    assert len(np.unique(np.vstack([crowd, model.crowd(800, seed=4)]), axis=0)) == 1600
     assert np.linalg.norm(crowd, axis=1) == pytest.approx(1)
     # On an even sphere, the heights along any axis are even too.
     for axis in ([0, 0, 1, 0], [0.6, -0.8, 0, 0]):

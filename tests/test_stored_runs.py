@@ -49,7 +49,8 @@ def test_a_stored_run_keeps_its_figures(stored):
 def test_a_stored_run_trains_on(stored):
     before, made = load_file(stored / "checkpoint.safetensors"), Cast.load(stored).characters[-1]
     budget = {"steps": int(before["learner.steps"]) + 400}
-    cast = train(stored / "config.yaml", stored, resume=True, budget=budget, cast={"calibrate": False}, quiet=True)
+    quick = ["cast.calibrate=false", "env.workers=0"]
+    cast = train(stored / "config.yaml", stored, resume=True, overrides=quick, budget=budget, quiet=True)
     after = load_file(stored / "checkpoint.safetensors")
     moved = np.abs(after["learner.networks.actor"] - before["learner.networks.actor"])
     assert 0 < moved.mean() < 0.5 * np.abs(before["learner.networks.actor"]).mean()  # a fresh network would be far off

@@ -5,13 +5,13 @@ from contextlib import closing
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from duplex_sdk.analysis.aims import Aim
-from duplex_sdk.analysis.contrasts import STANDARD_ERRORS
 from duplex_sdk.analysis.evaluation import Evaluator, Record
-from duplex_sdk.analysis.figures import standard_errors
+from duplex_sdk.analysis.scorebook import standard_errors
 from duplex_sdk.analysis.search import BATCH, Blends, Space, Sphere, search
+from duplex_sdk.analysis.verdicts import STANDARD_ERRORS
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.policy import Policy
@@ -22,6 +22,7 @@ LEAST_EPISODES = 4  # in one evaluation, by default
 CONFIRMING = 6  # evaluations' worth of episodes, for the winner and for each rival
 RIVALS = 3  # trained characters that are confirmed too, since one evaluation cannot tell which is the best
 LEAST_GAIN = 0.01  # of the range of the candidates' scores, for a game with no luck in it
+NEAR = 0.25  # how close a trait has to come to its target, in its standard deviations
 MOST_TRAITS = 6  # in words
 MEASURES = {
     "return": "The score is the game's return.",
@@ -49,10 +50,20 @@ class Adaptation(Showing):
     gain: float
     gain_error: float
     better: bool  # by more than luck explains
+    worse: bool
     measure: str
     targets: dict[str, float]
+    missed_targets: list[str]
     evaluations: int
     episodes: int  # that confirmed it, in each context
+    saved: bool = False
+    problems: list[str] = []  # of the saved character, in the run's own game
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def missed(self) -> bool:
+        """Whether the search failed at its aim."""
+        return self.worse or bool(self.missed_targets)
 
     def __str__(self) -> str:
         rival = self.best_trained
@@ -65,7 +76,8 @@ class Adaptation(Showing):
             for who in (self, rival)
         ]
         unproven = "not clearly better" if self.gain > 0 else "no better"
-        verdict = "better" if self.better else "worse" if -self.gain > STANDARD_ERRORS * self.gain_error else unproven
+        verdict = "better" if self.better else "worse" if self.worse else unproven
+        misses = [f"{name} is {self.traits[name]:.3g}, not {self.targets[name]:g}" for name in self.missed_targets]
         return "\n".join(
             [
                 f"After {self.evaluations} evaluations, on {self.episodes} fresh episodes (± one standard error):",
@@ -75,6 +87,11 @@ class Adaptation(Showing):
                 f"{self.gain:+.3g} ± {self.gain_error:.2g}."
                 + " Try more evaluations or episodes, or train on this game."
                 * (not self.better),
+                *(
+                    [f"The aim was missed: {'; '.join(misses)}. No personality of this cast came nearer."]
+                    if misses
+                    else []
+                ),
             ]
         )
 
@@ -101,7 +118,7 @@ def adapt(
                 "This game's observations or actions are not those that the cast was trained on, so it cannot play. "
                 "Keep the spaces the same, or carry the characters into a new run with `duplex train --from`."
             ) from None
-        evaluator = Evaluator(world, policy, config, {}, grid)
+        evaluator = Evaluator(world, policy, config, grid)
         evaluator.export(seed)
         # An even number, since two teams change sides from one seed to the next.
         each = episodes or max(LEAST_EPISODES, min(world.matches, config.env.copies) // (2 * BATCH) * 2)
@@ -123,13 +140,16 @@ def adapt(
     best = 1 + int(scores[1:].mean(1).argmax())
     winner, rival = (_showing(aim, names[i], styles[i], records[i], scores[i]) for i in (0, best))
     gain, gain_error = winner.score - rival.score, float(standard_errors(scores[0] - scores[best]))
+    # A gain within luck is no gain, nor is a sliver in a game that has no luck.
+    clear = max(STANDARD_ERRORS * gain_error, LEAST_GAIN * found.span)
     return Adaptation(
         **dict(winner),
         best_trained=rival,
         gain=gain,
         gain_error=gain_error,
-        better=gain > max(STANDARD_ERRORS * gain_error, LEAST_GAIN * found.span)
-        and not np.array_equal(styles[0], styles[best]),
+        better=gain > clear and not np.array_equal(styles[0], styles[best]),
+        worse=-gain > STANDARD_ERRORS * gain_error and not np.array_equal(styles[0], styles[best]),
+        missed_targets=_missed_targets(aim, records[0]),
         measure=aim.measure,
         targets={aim.traits[column]: target for column, target in zip(aim.columns, aim.targets, strict=True)},
         evaluations=found.evaluations,
@@ -159,6 +179,12 @@ def _require_sensible(evaluations: int, episodes: int | None, seed: int) -> None
 def _scores(aim: Aim, records: list[Record]) -> np.ndarray:
     """[player, seed], averaged over the contexts."""
     return np.mean([[[aim.score(episode) for episode in part] for part in record] for record in records], 1)
+
+
+def _missed_targets(aim: Aim, record: Record) -> list[str]:
+    values = np.array([episode.traits[aim.columns] for part in record for episode in part])
+    leeway = np.maximum(NEAR * aim.scales, STANDARD_ERRORS * standard_errors(values.T))
+    return [aim.traits[aim.columns[i]] for i in np.flatnonzero(np.abs(values.mean(0) - aim.targets) > leeway)]
 
 
 def _showing(aim: Aim, name: str, style: np.ndarray, record: Record, scores: np.ndarray) -> Showing:

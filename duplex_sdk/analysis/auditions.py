@@ -5,9 +5,13 @@ import logging
 import numpy as np
 import torch
 
-from duplex_sdk.analysis.evaluation import EPISODES, Evaluator
-from duplex_sdk.analysis.figures import VISIBLE, Figures, character_name
-from duplex_sdk.analysis.rollouts import CONFIRMATION_SEED, EVALUATION_SEED
+from duplex_sdk.analysis.evaluation import Evaluator
+from duplex_sdk.analysis.figures import VISIBLE, character_name
+from duplex_sdk.analysis.lineup import Lineup
+from duplex_sdk.analysis.measuring import FIRST_EPISODES, Measurer
+from duplex_sdk.analysis.rollouts import CONFIRMATION_SEED
+from duplex_sdk.analysis.scorebook import standard_errors
+from duplex_sdk.analysis.verdicts import falling_short, has_improved, quality
 from duplex_sdk.sphere import latents_at
 
 logger = logging.getLogger(__name__)
@@ -15,32 +19,66 @@ logger = logging.getLogger(__name__)
 CANDIDATES, CANDIDATES_EACH = 48, 3  # at least, and for each character
 EFFORT = 0.25  # of training's steps
 LEAST_EPISODES = 4
+SAFETY, CAUTION = 0.2, 1.5  # a candidate passes this share of the way from the floor to the best, by so many errors
+CALLBACKS = 3  # times that characters who then cannot be confirmed are replaced
 
 
-def audition(evaluator: Evaluator, steps: int, former: np.ndarray | None) -> Figures:
-    """Sets the policy's latents, keeping the `former` ones that are still fit. The figures are from other episodes."""
-    policy = evaluator.policy
-    if not policy.supplied:
-        kept = np.empty((0, policy.latent_size)) if former is None else former
-        latents = np.vstack([kept, even_sphere(max(CANDIDATES, CANDIDATES_EACH * policy.characters))])
-        personalities = np.pad(latents, [(0, 0), (0, 1)])
-        (sample,), random = evaluator.play_everyone(evaluator.seeds(CONFIRMATION_SEED, EPISODES), [personalities[0]])
-        one_each = len(latents) * sum(np.mean([episode.length for episode in part]) for part in sample)
-        episodes = int(np.clip(EFFORT * steps / one_each, LEAST_EPISODES, EPISODES))
-        records = evaluator.play(personalities, evaluator.seeds(CONFIRMATION_SEED, episodes))
-        scores = evaluator.scores(records)
-        passing = ~evaluator.falls_short(scores, evaluator.scores([random])[0].mean(1))
-        traits = np.array([np.mean([e.traits for part in record for e in part], 0) for record in records])
-        traits /= list(evaluator.trait_scales.values())
-        chosen = pick_cast(np.asarray(scores.mean((1, 2))), passing, traits, policy.characters, len(kept))
+def audition(measurer: Measurer, trait_scales: dict[str, float], former: np.ndarray | None) -> None:
+    """Sets the policy's latents, keeping the `former` ones that are still fit. The book is from other episodes."""
+    evaluator, policy = measurer.evaluator, measurer.evaluator.policy
+    if policy.supplied:
+        measurer.settle(Lineup.of_trained(policy.personalities()))
+        return
+    kept = np.empty((0, policy.latent_size)) if former is None else former
+    latents = np.vstack([kept, even_sphere(max(CANDIDATES, CANDIDATES_EACH * policy.characters))])
+    returns, passing, traits = _try_out(evaluator, np.pad(latents, [(0, 0), (0, 1)]), measurer.training_steps)
+    traits /= list(trait_scales.values())
+    chosen: list[int] = []
+    for _ in range(1 + CALLBACKS):
+        before, chosen = chosen, pick_cast(returns, passing, traits, policy.characters, len(kept))
         policy.latents.copy_(torch.from_numpy(latents[chosen]))
-        if recast := [character_name(place) for place in range(len(kept)) if chosen[place] != place]:
-            logger.warning(
-                "New latents play %s, since the old ones now miss the floor or play alike. Check their names and "
-                "blends in characters.yaml.",
-                ", ".join(recast),
-            )
-    return evaluator.measure(EPISODES, EVALUATION_SEED)
+        evaluator.export(measurer.book.seed)
+        for place in (place for place, candidate in enumerate(before) if candidate != chosen[place]):
+            measurer.forget(character_name(place))
+        failed = [chosen[place] for place in _unconfirmed(measurer)]
+        if not failed:
+            break
+        passing[failed], returns[failed] = False, returns.min() - 1
+    if recast := [character_name(place) for place in range(len(kept)) if chosen[place] != place]:
+        logger.warning(
+            "New latents play %s, since the old ones now miss the floor or play alike. Check their names and "
+            "blends in characters.yaml.",
+            ", ".join(recast),
+        )
+
+
+def _try_out(evaluator: Evaluator, candidates: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each candidate's mean return, whether it is safely above the floor, and its mean traits."""
+    random = evaluator.play_at_random(evaluator.seeds(CONFIRMATION_SEED, FIRST_EPISODES))
+    (sample,) = evaluator.play(candidates[:1], evaluator.seeds(CONFIRMATION_SEED, LEAST_EPISODES))
+    one_each = len(candidates) * sum(np.mean([episode.length for episode in part]) for part in sample)
+    episodes = int(np.clip(EFFORT * steps / one_each, LEAST_EPISODES, FIRST_EPISODES))
+    records = evaluator.play(candidates, evaluator.seeds(CONFIRMATION_SEED, episodes))
+
+    scores, floor = evaluator.scores(records), evaluator.config.cast.quality_floor
+    returns = scores.mean(2)  # [candidate, context]
+    # Candidates play the same seeds, so only the luck that they do not share with the best one matters.
+    best = scores[returns.argmax(0), np.arange(returns.shape[1])]
+    luck = np.minimum(standard_errors(scores), np.ma.filled(standard_errors(scores - best), np.inf))
+    cautious = quality(returns - CAUTION * luck, returns.max(0), evaluator.scores([random])[0].mean(1))
+    passing = np.ma.filled(cautious.min(1), 1) >= floor + SAFETY * (1 - floor)
+    traits = np.array([np.mean([episode.traits for part in record for episode in part], 0) for record in records])
+    return np.array(scores.mean((1, 2))), passing, traits
+
+
+def _unconfirmed(measurer: Measurer) -> list[int]:
+    """Measures the cast, and gives the places of those that do not hold the floor."""
+    lineup = Lineup.of_trained(measurer.evaluator.policy.personalities())
+    trained, floor = lineup.trained, measurer.evaluator.config.cast.quality_floor
+    measurer.settle(lineup)
+    if not has_improved(measurer.book, trained):
+        return []
+    return falling_short(measurer.book.finest(trained), trained, floor)
 
 
 def pick_cast(returns: np.ndarray, passing: np.ndarray, traits: np.ndarray, size: int, kept: int = 0) -> list[int]:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from duplex_sdk.analysis.figures import Figures
+from duplex_sdk.analysis.verdicts import STANDARD_ERRORS
 
-STANDARD_ERRORS = 2  # either side of a mean, which is about a 95% interval
+OUTER_THIRD = 1 / 3  # of the cast's range: only a value in one is high or low
 MOST_DISTINCTIONS = 2
 MOST_AXIS_TRAITS, AXIS_SHARE = 2, 0.6  # an axis is named for the traits that weigh nearly as much as its heaviest
 
@@ -33,10 +34,11 @@ class Contrasts:
         self.traits = list(characters[0].traits)
         self.qualities = np.array([character.quality for character in characters])
         self.means = np.array([list(character.traits.values()) for character in characters])
-        errors = np.array([[character.trait_errors.get(name, 0) for name in self.traits] for character in characters])
+        errors = np.array([[character.trait_errors[name] for name in self.traits] for character in characters])
         self.margins = STANDARD_ERRORS * errors * (errors > 1e-9 * np.abs(self.means))  # less is only rounding
         # Measured against all the variety among episodes, a trait that is mostly luck counts for little.
-        variety = np.sqrt(self.means.var(0) + figures.episodes * np.square(errors).mean(0))
+        episodes = np.array([[character.episodes] for character in characters])
+        variety = np.sqrt(self.means.var(0) + (episodes * np.square(errors)).mean(0))
         varies = variety > 1e-6 * np.abs(self.means).max(0)
         self.standings = (self.means - self.means.mean(0)) / np.where(varies, variety, np.inf)
         # Each trait's scale runs from 0 to 1, and just holds every character's interval.
@@ -50,17 +52,21 @@ class Contrasts:
         strength = self.standings.std(0) if character is None else np.abs(self.standings[character])
         return sorted(np.argsort(-strength, kind="stable")[:count].tolist())
 
-    def distinctions(self, character: int) -> list[Distinction]:
-        """The traits in which a character is furthest from the others, by more than luck explains."""
+    def distinctions(self, character: int, most: int | None = MOST_DISTINCTIONS) -> list[Distinction]:
+        """The traits in which a character lies towards one end of the cast, by more than luck explains."""
         others, other_margins = (np.delete(array, character, 0) for array in (self.means, self.margins))
         if not len(others):
             return []
         own, rest, standing = self.means[character], others.mean(0), self.standings[character]
         luck = np.hypot(self.margins[character], np.linalg.norm(other_margins, axis=0) / len(others))
-        clear = (np.abs(own - rest) > luck) & (standing != 0)
+        # Seen from the end that the character leans to, few others may lie beyond it, and none far.
+        beyond = np.sign(own - rest) * (others - own)
+        clearly_beyond = (beyond > np.hypot(self.margins[character], other_margins)).sum(0)
+        outer = (beyond.max(0) <= OUTER_THIRD * np.ptp(self.means, axis=0)) & (clearly_beyond < len(others) / 2)
+        clear = (np.abs(own - rest) > luck) & outer & (standing != 0)
         words = np.select([own > others.max(0), own < others.min(0), own > rest], ["Highest", "Lowest", "High"], "Low")
         strongest = [trait for trait in np.argsort(-np.abs(standing), kind="stable") if clear[trait]]
-        return [Distinction(self.traits[i], str(words[i]), own[i], rest[i]) for i in strongest[:MOST_DISTINCTIONS]]
+        return [Distinction(self.traits[i], str(words[i]), own[i], rest[i]) for i in strongest[:most]]
 
     def map(self) -> Map:
         """The traits themselves if they fit on two axes, and otherwise their two principal components."""

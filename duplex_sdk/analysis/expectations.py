@@ -1,15 +1,16 @@
 """A designer's expectations of a cast, checked by playing the export. docs/controls.md gives the file's format."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing
-from statistics import NormalDist
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from duplex_sdk.analysis.evaluation import Evaluator
-from duplex_sdk.analysis.rollouts import TEST_SEED
+from duplex_sdk.analysis.rollouts import EVALUATION_SEED
+from duplex_sdk.analysis.shipped import Shipped
+from duplex_sdk.analysis.verdicts import quality, wilson
 from duplex_sdk.config import Config, Trait
 from duplex_sdk.config.section import Number, Section, Whole
 from duplex_sdk.envs.episodes import Episode
@@ -19,6 +20,7 @@ from duplex_sdk.policy import Policy
 
 EVERYONE, BUILT_IN = "everyone", ("return", "quality", "length")
 RESAMPLES = 2000
+NOTHING_LEARNED = "Nothing was learned, so quality means nothing."
 
 
 def _percent(value: Any) -> Any:
@@ -71,15 +73,16 @@ class Verdict(NamedTuple):
     measured: float
     low: float
     high: float
+    note: str = ""
 
     def __str__(self) -> str:
-        return f"{self.outcome:6}  {self.claim}; measured {self.measured:.3g} ({self.low:.3g} to {self.high:.3g})"
+        measured = f"measured {self.measured:.3g} ({self.low:.3g} to {self.high:.3g})"
+        return f"{self.outcome:6}  {self.claim}; {measured}" + (f". {self.note}" if self.note else "")
 
 
-def check_expectations(
-    wishes: Expectations, policy: Policy, config: Config, cast: Mapping[str, np.ndarray], best: np.ndarray
-) -> list[Verdict]:
-    """`cast` gives each character's personality by name. `best` is the best trained one's, which may not ship."""
+def check_expectations(wishes: Expectations, policy: Policy, config: Config, shipped: Shipped) -> list[Verdict]:
+    """On the seeds that the cast's own figures come from, and against the same best."""
+    cast, lineup = shipped.vectors, shipped.lineup
     for wish in wishes.expect:
         for name in {wish.who, wish.times} - {None, EVERYONE, *cast}:
             raise ConfigError(f"The expectations name {name!r}, but this cast has {', '.join(cast)}.")
@@ -89,8 +92,13 @@ def check_expectations(
     traits = {name: _source(name, config, policy) for name in measures}
     with closing(open_world(config.model_copy(update={"traits": traits or config.traits}), policy.layout)) as world:
         policy.layout.require_same(world.layout, traits=False)
-        evaluator = Evaluator(world, policy, config, {})
-        records, random = evaluator.play_everyone(evaluator.seeds(TEST_SEED, wishes.episodes), [*cast.values(), best])
+        evaluator, players = Evaluator(world, policy, config), list(lineup.players.values())
+        seeds = evaluator.seeds(EVALUATION_SEED, wishes.episodes)
+        evaluator.export(seeds[0])
+        if any(wish.measure == "quality" for wish in wishes.expect):  # a dropped character may still be the best
+            players += [player for player in lineup.trained if player not in players]
+        records = evaluator.play(np.array([lineup.personalities[player] for player in players]), seeds)
+        random = evaluator.play_at_random(seeds)
 
     def value(wish: Expectation, episode: Episode) -> float:
         if wish.measure not in traits:
@@ -101,20 +109,19 @@ def check_expectations(
     for wish in wishes.expect:
         values = np.array([[[value(wish, e) for e in part] for part in record] for record in (*records, random)], float)
         is_quality = wish.measure == "quality" and wish.measure not in traits
-        verdicts += _judge(wish, list(cast), values, is_quality, (1 - wishes.confidence) / 2)
+        for verdict in _judge(wish, list(cast), values, is_quality, (1 - wishes.confidence) / 2):
+            hollow = is_quality and wish.at_least is not None and not shipped.figures.learned
+            verdicts.append(verdict._replace(outcome="fails", note=NOTHING_LEARNED) if hollow else verdict)
     return verdicts
 
 
 def _judge(wish: Expectation, names: list[str], values: np.ndarray, is_quality: bool, tail: float) -> Iterator[Verdict]:
-    """`values` is [player, context, seed], with the best character and the random policy last."""
+    """`values` is [player, context, seed], with any dropped characters and then the random policy last."""
     # Seeds are resampled, since everyone played the same ones in every context. The first draw is the sample itself.
     seeds = values.shape[2]
     draws = np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), RESAMPLES)
     means = values @ np.vstack([np.ones(seeds), draws]).T / seeds
-    if is_quality:
-        figures = ((means - means[-1]) / (means[:-1].max(0) - means[-1]).clip(min=1e-12)).min(1)
-    else:
-        figures = means.mean(1)
+    figures = quality(means, means[:-1].max(0), means[-1]).min(1) if is_quality else means.mean(1)
     if wish.times is not None:
         if (reference := figures[names.index(wish.times)])[0] < 0:
             raise ConfigError(
@@ -123,18 +130,26 @@ def _judge(wish: Expectation, names: list[str], values: np.ndarray, is_quality: 
         figures = _ratio(figures, reference)
     for who, figure, own in zip(names, figures, values, strict=False):
         if who == wish.who or (wish.who == EVERYONE and who != wish.times):
-            is_rate = wish.total and wish.times is None and np.isin(own, (0, 1)).all()
-            low, high = (
-                wilson(own.mean(0), tail) if is_rate else np.quantile(figure, (tail, 1 - tail), method="nearest")
-            )
-            yield Verdict(wish.claim(who), _outcome(wish, low, high), figure[0], low, high)
+            is_count = wish.times is None and not is_quality
+            low, high = np.quantile(figure, (tail, 1 - tail), method="nearest")
+            if is_count and wish.total and np.isin(own, (0, 1)).all():
+                low, high = wilson(own.mean(), seeds, tail)
+            verdict = Verdict(wish.claim(who), _outcome(wish, low, high), figure[0], low, high)
+            yield _never_or_always(wish, verdict, own, tail) if is_count else verdict
 
 
-def wilson(outcomes: np.ndarray, tail: float) -> tuple[float, float]:
-    """The interval for a rate, which unlike resampling admits doubt when every episode went the same way."""
-    rate, pull = outcomes.mean(), NormalDist().inv_cdf(tail) ** 2 / len(outcomes)
-    reach = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
-    return (rate + pull / 2 - reach) / (1 + pull), (rate + pull / 2 + reach) / (1 + pull)
+def _never_or_always(wish: Expectation, verdict: Verdict, values: np.ndarray, tail: float) -> Verdict:
+    """No interval lies within a bound at the very end of a range. One exception breaks it, and without any it holds."""
+    never = wish.at_most == 0 and (wish.at_least or 0) <= 0 and (values >= 0).all()
+    always = wish.at_least == 1 and (wish.at_most or 1) >= 1 and np.isin(values, (0, 1)).all()
+    if not (never or always):
+        return verdict
+    exceptions = np.count_nonzero(values != (0 if never else 1))
+    if exceptions:
+        return verdict._replace(outcome="fails", note=f"{exceptions} of {values.size} episodes broke it.")
+    rare = wilson(0, values.shape[1], tail)[1]
+    note = f"None of {values.size} episodes broke it, though up to {rare:.1%} of others still could."
+    return verdict._replace(outcome="holds", note=note)
 
 
 def _ratio(own: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from duplex_sdk.errors import GameError
 from duplex_sdk.policy import Policy
 
 BASELINE_SEED, CONFIRMATION_SEED, EVALUATION_SEED = 100_000, 200_000, 300_000
-CALIBRATION_SEED, TEST_SEED = 400_000, 500_000
+CALIBRATION_SEED = 400_000
 
 Player = Callable[[Rows, np.ndarray], np.ndarray]
 """Gives flat actions for some deciding rows and the index of the match that each is in."""

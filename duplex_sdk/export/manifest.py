@@ -1,41 +1,33 @@
 """The JSON file beside a model, which tells an engine how to use it. docs/export.md gives the format."""
 
 import json
+from pathlib import Path
 from typing import Any
 
-from duplex_sdk.analysis.controls import Controls
-from duplex_sdk.analysis.figures import Figures
+from duplex_sdk.analysis.shipped import Shipped
 from duplex_sdk.config import Config
+from duplex_sdk.errors import ConfigError
 from duplex_sdk.export.graph import OPSET, Graph
 from duplex_sdk.export.verify import reference_pairs, tolerances
 from duplex_sdk.policy import DIAL_SETTINGS
-from duplex_sdk.roster import Roster
 from duplex_sdk.runtime import FORMAT
 
 
-def build_manifest(
-    graph: Graph, config: Config, figures: Figures, controls: Controls, roster: Roster
-) -> dict[str, Any]:
-    """`figures` and `controls` cover the trained characters that ship, under the roster's names."""
-    policy, ids = graph.policy, {name: own for own, name in roster.names.items()}
-    measured = {
-        character.name: character.model_dump()
-        | {"id": ids.get(character.name), "dial_values": {dial.name: dial.values[i] for dial in controls.dials}}
-        for i, character in enumerate(figures.characters)
-    }
+def build_manifest(graph: Graph, config: Config, shipped: Shipped) -> dict[str, Any]:
+    policy, figures, controls = graph.policy, shipped.figures, shipped.controls
     works = {dial.name: dial.works for dial in controls.dials}
     return {
         "format": FORMAT,
         "opset": OPSET,
         "plays": config.cast.plays,
-        "characters": [
-            {"name": name, "personality": vector.tolist()} | measured.get(name, {})
-            for name, vector in roster.vectors.items()
-        ],
+        "characters": [_describe_character(shipped, name) for name in shipped.characters],
         "dials": [
-            {"name": name, "index": policy.characters + i, "works": works.get(name, True), "settings": [*DIAL_SETTINGS]}
+            {"name": name, "index": policy.characters + i, "works": works.get(name), "settings": [*DIAL_SETTINGS]}
             for i, name in enumerate(config.dials)
         ],
+        "calibrated": shipped.calibrated,
+        "weak_blends": [blend.model_dump(mode="json") for blend in controls.weak_blends],
+        "crowd_reach": shipped.crowd_reach,
         "handicap_index": policy.style_size,
         "latent_size": config.latent_size,
         "latent_from": config.adap.latent if config.latent_size else None,
@@ -52,6 +44,25 @@ def manifest_text(manifest: dict[str, Any]) -> str:
     """Indented for reading, but for the references, whose images would take a line for each pixel."""
     head = json.dumps({key: value for key, value in manifest.items() if key != "references"}, indent=2, allow_nan=False)
     return f'{head[:-2]},\n  "references": {json.dumps(manifest["references"], allow_nan=False)}\n}}\n'
+
+
+def require_replaceable(model: Path, manifest: Path) -> None:
+    """Only an earlier export may be replaced."""
+    if manifest.exists() and b'"handicap_index"' not in manifest.read_bytes():
+        raise ConfigError(f"The manifest would replace {manifest}, which is something else. Choose another name.")
+    if model.exists() and not (manifest.exists() or b"/policy/actor/" in model.read_bytes()):  # our layers' names
+        raise ConfigError(f"{model} is not a model that `duplex export` wrote. Choose another name, or delete it.")
+
+
+def _describe_character(shipped: Shipped, name: str) -> dict[str, Any]:
+    entry = {"name": name, "personality": shipped.vectors[name].tolist()}
+    for character in (character for character in shipped.figures.characters if character.name == name):
+        rows = [(dial, dial.characters.index(name)) for dial in shipped.controls.dials if name in dial.characters]
+        entry |= character.model_dump()
+        entry["id"] = shipped.ids[name]
+        entry["dial_values"] = {dial.name: dial.values[row] for dial, row in rows}
+        entry["dial_works"] = {dial.name: dial.moves[row] for dial, row in rows}
+    return entry
 
 
 def _describe_context(entry: dict[str, Any]) -> dict[str, Any]:

@@ -1,12 +1,14 @@
 """A cast's figures as a table."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from duplex_sdk.analysis.diagnoses import with_folders
 from duplex_sdk.analysis.figures import Figures, describe_context
 
 MOST_TRAITS = 4  # more would not fit in 80 columns
@@ -18,7 +20,13 @@ def new_console(quiet: bool = False) -> Console:
     return Console(markup=False, emoji=False, highlight=False, soft_wrap=True, quiet=quiet)
 
 
-def print_figures(console: Console, figures: Figures) -> None:
+def print_figures(console: Console, figures: Figures, run: Path) -> None:
+    if figures.characters:
+        _print_characters(console, figures)
+    print_problems(console, figures.problems, run)
+
+
+def _print_characters(console: Console, figures: Figures) -> None:
     names = list(figures.characters[0].traits)
     ranges = np.ptp([list(character.traits.values()) for character in figures.characters], axis=0)
     shown = [names[i] for i in sorted(np.argsort(-ranges)[:MOST_TRAITS])]
@@ -28,13 +36,15 @@ def print_figures(console: Console, figures: Figures) -> None:
         column.justify, column.overflow = "right", "fold"
     for character in figures.characters:
         traits = (f"{character.traits[name]:.3g}" for name in shown)
-        table.add_row(character.name, f"{character.mean_return:.5g}", f"{character.quality:.2f}", *traits)
+        table.add_row(character.name, f"{character.mean_return:.5g}", _quality(figures, character.quality), *traits)
     console.print(table)
+    most = max(character.episodes for character in figures.characters)
+    episodes = f"{figures.episodes} to {most}" if most > figures.episodes else most
     if len(shown) < len(names):
         console.print(f"These {len(shown)} of {len(names)} traits differ most; `duplex evaluate --json` gives all.")
     console.print(
         f"Spread {figures.spread:.3g}, closest pair {figures.closest_pair:.3g}, scatter {figures.scatter:.3g}. "
-        f"Random play returns {figures.random_return:.5g}. {figures.episodes} episodes each."
+        f"Random play returns {figures.random_return:.5g}. {episodes} episodes each."
     )
     if figures.crowd_return is not None:
         console.print(f"A crowd, in which each agent has a personality of its own, returns {figures.crowd_return:.5g}.")
@@ -47,8 +57,11 @@ def print_figures(console: Console, figures: Figures) -> None:
             if rein.where:
                 blend = f"reined in for {len(rein.where)} of the contexts, at most to {blend}"
             console.print(f"To keep the floor, {character.name} is {blend}.")
-    for problem in figures.problems:
-        console.print(problem, style="yellow")
+
+
+def print_problems(console: Console, problems: Sequence[str], run: Path) -> None:
+    for problem in problems:
+        console.print(with_folders(problem, run), style="yellow")
 
 
 def print_sweep(console: Console, runs: Sequence[tuple[Mapping[str, object], Figures | None]]) -> None:
@@ -68,5 +81,10 @@ def _context_table(figures: Figures) -> Table:
     return table
 
 
+def _quality(figures: Figures, quality: float) -> str:
+    """A share of the way to a best that learned nothing would mislead."""
+    return f"{quality:.2f}" if figures.learned else "-"
+
+
 def _summary(of: Figures) -> list[str]:
-    return [f"{of.best_return:.5g}", f"{of.worst_quality:.2f}", f"{of.spread:.3g}", f"{of.closest_pair:.3g}"]
+    return [f"{of.best_return:.5g}", _quality(of, of.worst_quality), f"{of.spread:.3g}", f"{of.closest_pair:.3g}"]

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from duplex_sdk.algorithms.engine import Engine, choose_engine
-from duplex_sdk.analysis.figures import mean_and_error
 from duplex_sdk.analysis.rollouts import BASELINE_SEED, play_at_random
 from duplex_sdk.config import Config, to_yaml
 from duplex_sdk.contexts import Setting
@@ -98,7 +97,9 @@ def check_game(config: Config) -> Checkup:
             "Few episodes fit in budget.steps, and characters are steered by them. Raise it, or play fewer at once."
         )
     two_teams = isinstance(world, AgainstOpponent)
-    return Checkup(world.layout, engine, mean_and_error(first)[0], length, speed, two_teams, warnings)
+    return Checkup(
+        world.layout, engine, float(np.mean([episode.score for episode in first])), length, speed, two_teams, warnings
+    )
 
 
 def _describe(field: Field) -> str:

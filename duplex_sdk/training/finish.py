@@ -5,15 +5,25 @@ from rich.console import Console
 from duplex_sdk.algorithms.learning import Learner
 from duplex_sdk.algorithms.state import as_arrays
 from duplex_sdk.analysis.auditions import audition
-from duplex_sdk.analysis.controls import Calibrator, Controls
+from duplex_sdk.analysis.calibration import Calibrator
+from duplex_sdk.analysis.controls import Controls
+from duplex_sdk.analysis.crowds import fit_crowd, with_crowd
 from duplex_sdk.analysis.evaluation import Evaluator
-from duplex_sdk.analysis.names import descriptive_names
-from duplex_sdk.analysis.reins import confirm
+from duplex_sdk.analysis.figures import Figures
+from duplex_sdk.analysis.lineup import Lineup
+from duplex_sdk.analysis.measuring import Measurer, evaluation_grid, pages_for
+from duplex_sdk.analysis.names import corrected_names, descriptive_names
+from duplex_sdk.analysis.reins import enforce_floor
+from duplex_sdk.analysis.rollouts import EVALUATION_SEED
+from duplex_sdk.analysis.scorebook import Scorebook
+from duplex_sdk.analysis.summary import summarise
 from duplex_sdk.config import Config
 from duplex_sdk.envs.world import World
+from duplex_sdk.errors import ConfigError
 from duplex_sdk.files import write_atomically
-from duplex_sdk.roster import first_roster
+from duplex_sdk.roster import Roster, first_roster
 from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.training.measurements import game_version
 from duplex_sdk.training.outcome import Outcome
 
 
@@ -26,30 +36,61 @@ def finish(
     console: Console,
     parent: RunFolder | None,
 ) -> None:
+    """`parent` is the run that this one started warm from."""
     console.print("Confirming the cast on unseen episodes.")
     policy, scales, steps = learner.policy.cpu(), learner.survey.trait_scales(), int(learner.steps)
-    evaluator = Evaluator(world, policy, config, scales)
+    weights, former = next((run.load_cast() for run in (folder, parent) if run and run.cast.exists()), ({}, None))
+    evaluator = Evaluator(world, policy, config)
+    book = Scorebook(seed=EVALUATION_SEED, pages=pages_for(config, evaluator.grid))
+    measurer, reins, controls = Measurer(evaluator, book, steps), {}, Controls()
     if config.latent_size:
-        # A run that has trained on keeps the characters that it had, where they are still good enough.
-        figures = audition(evaluator, steps, folder.load_cast()[0]["latents"] if folder.cast.exists() else None)
+        audition(measurer, scales, weights.get("latents"))
     else:
-        figures = confirm(evaluator)
-    controls = Controls()
+        reins = enforce_floor(measurer)
     if config.cast.calibrate:
-        calibrator = Calibrator(evaluator, figures, config.dials, steps)
+        calibrator = Calibrator(evaluator, book, scales, steps)
         console.print(
             f"Calibrating the controls on about {calibrator.cost:,} episodes. Training is saved; to finish without "
             "this, stop and add --resume --set cast.calibrate=false."
         )
         controls = calibrator.calibrate()
+    crowd_reach = fit_crowd(measurer)
+
+    trained = Lineup.of_trained(policy.personalities())
+    book.pages = pages_for(config, evaluation_grid(config), book.pages)
+    measurer.settle(with_crowd(trained, config, crowd_reach))
+    figures = summarise(book, trained, config.cast.quality_floor, scales, reins)
+    names = former.names if former else None
+    if not folder.characters.exists():
+        names = descriptive_names(figures)
+        write_atomically({folder.characters: first_roster(names)})
+    try:
+        roster = Roster(folder.characters, config, latents=policy.character_latents())
+    except ConfigError:  # a slip in characters.yaml must not cost the run; opening the cast will name it
+        pass
+    else:
+        names = _correct_names(roster, figures, names, console)
+        measurer.settle(with_crowd(trained.shipping(roster.characters), config, crowd_reach))
     outcome = Outcome(
         steps=steps,
         seconds=seconds,
         trait_scales=scales,
-        figures=figures,
+        book=book,
+        game=game_version(folder, config),
+        reins=reins,
         controls=controls,
         calibrated=config.cast.calibrate,
+        crowd_reach=crowd_reach,
+        names=names,
     )
-    if not folder.characters.exists():
-        write_atomically({folder.characters: first_roster(descriptive_names(figures))})
     folder.save_cast(as_arrays(policy.state_dict()), outcome)
+
+
+def _correct_names(roster: Roster, figures: Figures, ours: list[str] | None, console: Console) -> list[str]:
+    """Rename the characters whose names, which training wrote, are no longer true. Returns training's names now."""
+    given = {roster.ids.index(own): name for own, name in roster.names.items() if ours is None or name in ours}
+    if renamed := corrected_names(figures, given, roster.recipes):
+        roster.rename(renamed)
+        changes = ", ".join(f"{old} is now {new}" for old, new in renamed.items())
+        console.print(f"Some names no longer fitted their characters, so in {roster.path} {changes}.")
+    return [renamed.get(name, name) for name in given.values()]

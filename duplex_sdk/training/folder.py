@@ -127,7 +127,7 @@ class RunFolder:
             )
         with reading(self.cast):
             weights, metadata = unpack(self.cast)
-            return weights, Outcome.model_validate_json(metadata["outcome"])
+            return weights, Outcome.model_validate_json(metadata["outcome"], context=weights)
 
     def steps_saved(self) -> int:
         """How far the latest checkpoint has got; 0 without one that can be read."""

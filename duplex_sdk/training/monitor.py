@@ -15,7 +15,8 @@ from tensorboardX.proto.event_pb2 import Event
 
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.learning import Learner
-from duplex_sdk.analysis.figures import character_name, nearest_distances, qualities
+from duplex_sdk.analysis.figures import character_name, nearest_distances
+from duplex_sdk.analysis.verdicts import quality
 
 REFRESH_SECONDS = 1.0
 HEADINGS = {"return": "return", "quality": "quality", "freedom": "freedom (lambda)"}
@@ -79,7 +80,7 @@ class Monitor:
             return {"return": np.array([form])}, {}
         returns, traits, random_return, freedom = form
         tried = ~np.isnan(returns)
-        quality = qualities(np.where(tried, returns, random_return), random_return)
-        characters = {"return": returns, "quality": quality, "freedom": freedom}
+        qualities = quality(returns, np.max(returns, where=tried, initial=random_return), random_return)
+        characters = {"return": returns, "quality": qualities, "freedom": freedom}
         traits = traits[tried] if tried.any() else traits
         return characters, {"spread": nearest_distances(traits).mean(), "diversity": float(equations.diversity(traits))}

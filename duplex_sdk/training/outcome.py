@@ -1,17 +1,41 @@
 """What a finished run stores beside its weights."""
 
-from pydantic import BaseModel
+from typing import Any
+
+from pydantic import BaseModel, ValidationInfo, model_validator
 
 from duplex_sdk.analysis.controls import Controls
-from duplex_sdk.analysis.figures import Figures
+from duplex_sdk.analysis.figures import Rein
+from duplex_sdk.analysis.scorebook import Scorebook
+from duplex_sdk.training.migration import outcome_of_format_1
 
 
-class Outcome(BaseModel):
-    """What is known of a finished cast, besides its weights."""
+class GameVersion(BaseModel, frozen=True):
+    """Digests of what decides a game's results."""
+
+    settings: str
+    files: str | None  # None where the game has no files of the user's at hand
+
+    def stands_for(self, now: "GameVersion") -> bool:
+        return self.settings == now.settings and now.files in (None, self.files)
+
+
+class Outcome(BaseModel, extra="forbid"):
+    """What is known of a finished cast. The characters are under training's names."""
 
     steps: int
     seconds: float
     trait_scales: dict[str, float]
-    figures: Figures
-    controls: Controls = Controls()
-    calibrated: bool = True
+    book: Scorebook
+    game: GameVersion | None  # in which the book was measured
+    reins: dict[str, Rein]
+    controls: Controls
+    calibrated: bool
+    crowd_reach: float
+    names: list[str] | None  # those in characters.yaml that training wrote, if that is known
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, data: Any, info: ValidationInfo) -> Any:
+        """The context of validation is the cast's weights."""
+        return outcome_of_format_1(data, info.context or {}) if "figures" in data else data

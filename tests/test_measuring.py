@@ -1,0 +1,108 @@
+"""How many episodes a verdict gets, and reining in, with networks that are wired by hand."""
+
+import numpy as np
+import pytest
+import torch
+from conftest import small_config
+from games import Game
+
+from duplex_sdk.analysis.evaluation import Evaluator
+from duplex_sdk.analysis.lineup import Lineup
+from duplex_sdk.analysis.measuring import Measurer, pages_for
+from duplex_sdk.analysis.reins import enforce_floor
+from duplex_sdk.analysis.scorebook import RANDOM, Scorebook
+from duplex_sdk.analysis.summary import summarise
+from duplex_sdk.envs.opening import open_world
+from duplex_sdk.policy import Policy
+
+
+class Throttle(Game):
+    def earn(self, action):
+        return float(action[0])
+
+
+def wired(game, throttles, *overrides):
+    """A measurer for characters that each hold one throttle."""
+    config = small_config(game, f"cast.size={len(throttles)}", *overrides)
+    world = open_world(config)
+    policy = Policy(world.layout, config).requires_grad_(False)
+    for parameter in policy.parameters():
+        parameter.zero_()
+    policy.actor.first.weight[0, -len(throttles) :] = torch.tensor(throttles).atanh()
+    policy.actor.second.weight[0, 0] = policy.actor.head.weight[0, 0] = 1
+    book = Scorebook(seed=0, pages=pages_for(config, config.situations.drawn_grid()))
+    return Measurer(Evaluator(world, policy, config), book, training_steps=10**6)
+
+
+def figures_of(measurer, reins=None):
+    lineup = Lineup.of_trained(measurer.evaluator.policy.personalities())
+    measurer.settle(lineup)
+    return summarise(measurer.book, lineup, 0.8, {"count": 1}, reins or {})
+
+
+def test_close_calls_get_more_episodes_and_clear_ones_fewer():
+    figures = figures_of(wired(Throttle, [0.9, 0.4, 0.9 * 0.83, 0.9 * 0.95]))
+    verdicts = [(character.episodes, character.meets_floor) for character in figures.characters[1:]]
+    assert verdicts == [(16, False), (128, True), (32, True)]
+
+
+def test_random_play_goes_on_until_the_qualities_can_rest_on_it():
+    rough, fine = (wired(Throttle, [throttle]) for throttle in (0.95, 0.5))
+    for measurer in (rough, fine):
+        figures = figures_of(measurer)
+        assert figures.random_error < 0.025 * (figures.best_return - figures.random_return)
+    assert rough.book.pages[0].samples[RANDOM].episodes < fine.book.pages[0].samples[RANDOM].episodes
+
+
+def test_a_rare_fall_is_found_before_a_character_is_confirmed():
+    class Ledge(Throttle):
+        """Under full throttle, one episode in five is lost, though none of the first twenty."""
+
+        def earn(self, action):
+            falls = self.np_random_seed >= 20 and self.np_random_seed % 5 == 0 and 0.8 < action[0] < 0.85
+            return 0.0 if falls else super().earn(action)
+
+    character = figures_of(wired(Ledge, [0.9, 0.81])).characters[1]
+    assert character.quality < 0.8
+    assert not character.meets_floor
+
+
+def test_a_cast_that_only_beats_random_play_has_learned_nothing():
+    class Calm(Game):
+        def earn(self, action):
+            return -3 * max(abs(float(action[0])) - 0.8, 0)
+
+    idle = figures_of(wired(Calm, [0.0, 0.0]))
+    assert idle.best_return - idle.random_return > 4 * idle.random_error
+    assert (idle.learned, idle.characters[0].meets_floor) == (False, False)
+    assert figures_of(wired(Throttle, [0.9, 0.9])).learned
+
+
+def test_a_character_under_the_floor_is_reined_in_no_further_than_needed():
+    measurer = wired(Throttle, [0.6, 0.58, 0.3])
+    assert figures_of(measurer).worst_quality < 0.6
+    figures = figures_of(measurer, enforce_floor(measurer))
+    assert figures.worst_quality == pytest.approx(0.86, abs=0.05)
+    assert all(character.meets_floor for character in figures.characters)
+    styles, rein = measurer.evaluator.policy.styles, figures.characters[2].reined_in
+    assert styles[:2].tolist() == [[1, 0, 0], [0, 1, 0]]
+    assert (rein.towards, rein.own_share) == ("lead", pytest.approx(float(styles[2, 2])))
+
+
+def test_a_character_is_reined_in_only_in_the_context_where_it_misses_the_floor():
+    class Roads(Game):
+        """Where it is flat, half a throttle is as good as a full one."""
+
+        def reset(self, seed, options):
+            self.most = 0.25 if options["road"] == "flat" else 1
+            return super().reset(seed=seed)
+
+        def earn(self, action):
+            return float(np.clip(action[0], -self.most, self.most))
+
+    measurer = wired(Roads, [0.6, 0.3], "contexts.road.choices=[flat, steep]")
+    figures = figures_of(measurer, enforce_floor(measurer))
+    rein = figures.characters[1].reined_in
+    assert rein.where == [{"road": "steep"}]
+    assert measurer.evaluator.policy.styles[:, 1].tolist() == pytest.approx([0, 1, 0, rein.own_share])
+    assert figures.characters[1].meets_floor
