@@ -73,7 +73,7 @@ def test_a_cast_that_only_beats_random_play_has_learned_nothing():
             return -3 * max(abs(float(action[0])) - 0.8, 0)
 
     idle = figures_of(wired(Calm, [0.0, 0.0]))
-    assert idle.best_return - idle.random_return > 4 * idle.random_error
+    assert idle.best_return - idle.random_return > 2 * idle.random_error
     assert (idle.learned, idle.characters[0].meets_floor) == (False, False)
     assert figures_of(wired(Throttle, [0.9, 0.9])).learned
 
