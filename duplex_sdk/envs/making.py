@@ -59,7 +59,7 @@ def _way_over(env: object) -> str:
         return (
             "a game of the old gym package. Port it to Gymnasium, or install shimmy and return "
             "shimmy.GymV21CompatibilityV0(env=env) if its step() gives four values, "
-            "or shimmy.GymV26CompatibilityV0(env=env) if five."
+            "or shimmy.GymV26CompatibilityV0(env=env) if five. Pass disable_env_checker=True to any gym.make."
         )
     if "stable_baselines3" in packages:
         return (
