@@ -20,7 +20,7 @@ def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     """The manifest in the present format."""
     if manifest["format"] > FORMAT:
         raise DuplexError(f"This model has format {manifest['format']}. Upgrade duplex-sdk to run it.")
-    return _from_format_1(manifest)
+    return _from_format_1(manifest) if manifest["format"] == 1 else manifest
 
 
 def declared_inputs(manifest: dict[str, Any]) -> dict[str, Input | Mask]:
@@ -41,9 +41,8 @@ def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     inputs = []
     for port in manifest["inputs"]:
         mask = {"kind": "mask", "branches": port["shape"] if one_branch else []}
-        inputs.append(port if "limits" in port else port | {"limits": mask if port["name"] == MASK else None})
-    missing = {key: value for key, value in FORMAT_1_LACKS.items() if key not in manifest}
-    return manifest | missing | {"format": FORMAT, "inputs": inputs}
+        inputs.append({"limits": mask if port["name"] == MASK else None} | port)
+    return FORMAT_1_LACKS | manifest | {"format": FORMAT, "inputs": inputs}
 
 
 def _buttons(manifest: dict[str, Any]) -> list[dict[str, Any]]:

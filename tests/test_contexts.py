@@ -12,12 +12,13 @@ from duplex_sdk.algorithms.duplex.learner import DuplexLearner
 from duplex_sdk.algorithms.engine import choose_engine
 from duplex_sdk.analysis.rollouts import play_at_random
 from duplex_sdk.anchors import nearness
+from duplex_sdk.envs.fields import action_fields, observation_fields
 from duplex_sdk.envs.world import FIRST, TERMINATED, Rows
 from duplex_sdk.export.graph import Inputs
 from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.policy import Policy
 from duplex_sdk.runtime import Model
-from duplex_sdk.spaces import Layout, action_fields, observation_fields
+from duplex_sdk.spaces import Layout
 
 
 class Ranges:

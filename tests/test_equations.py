@@ -15,8 +15,9 @@ from duplex_sdk.algorithms.duplex.critic import Critic
 from duplex_sdk.algorithms.scales import Events, Level, Moments
 from duplex_sdk.algorithms.survey import Survey
 from duplex_sdk.envs.episodes import Episode
+from duplex_sdk.envs.fields import action_fields, observation_fields
 from duplex_sdk.perception import Encoder
-from duplex_sdk.spaces import Layout, action_fields, observation_fields
+from duplex_sdk.spaces import Layout
 
 MEANS = np.array([[0.0, 0.0], [3.0, 4.0], [3.0, 5.0]])
 

@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from duplex_sdk.algorithms.duplex.learner import DuplexLearner
 from duplex_sdk.algorithms.engine import choose_engine
 from duplex_sdk.algorithms.replay import Replay, fitting_capacity
+from duplex_sdk.envs.fields import observation_fields
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.envs.world import FIRST, RUNNING, TERMINATED, Rows
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.policy import Policy
-from duplex_sdk.spaces import Layout, observation_fields
+from duplex_sdk.spaces import Layout
 
 CPU = torch.device("cpu")
 

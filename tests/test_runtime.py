@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from duplex_sdk import ConfigError, DuplexError
+from duplex_sdk.manifests import migrated
 from duplex_sdk.runtime import FORMAT, Model
 
 FIXTURES = Path(__file__).parent / "fixtures/format-1"
@@ -14,7 +15,7 @@ FIXTURES = Path(__file__).parent / "fixtures/format-1"
 
 def load(name="duplex", **changes):
     manifest = json.loads((FIXTURES / name / "cast.json").read_bytes())
-    return Model((FIXTURES / name / "cast.onnx").read_bytes(), manifest | changes)
+    return Model((FIXTURES / name / "cast.onnx").read_bytes(), migrated(manifest) | changes)
 
 
 def move(model, who, npcs=None, **changes):

@@ -10,11 +10,12 @@ from gymnasium.vector.utils import iterate
 
 from duplex_sdk.config import Config
 from duplex_sdk.envs import results
+from duplex_sdk.envs.fields import action_fields, observation_fields
 from duplex_sdk.envs.traits import TraitReader
 from duplex_sdk.envs.world import ABSENT, RUNNING, TERMINATED, TRUNCATED
 from duplex_sdk.errors import ConfigError, GameError
 from duplex_sdk.inputs import MASK, InputError, observed_mask
-from duplex_sdk.spaces import Layout, action_fields, observation_fields
+from duplex_sdk.spaces import Layout
 
 
 class Translator:

@@ -20,7 +20,8 @@ from duplex_sdk.envs.references import blaming_the_game
 from duplex_sdk.envs.translator import Translator, own_info
 from duplex_sdk.envs.unity.releases import Release
 from duplex_sdk.errors import ConfigError, GameError
-from duplex_sdk.spaces import CONTROL_SENSORS, MASK, TRAIT_PREFIX, Sensor
+from duplex_sdk.inputs import MASK
+from duplex_sdk.spaces import CONTROL_SENSORS, TRAIT_PREFIX, Sensor
 
 
 class Behaviour:
