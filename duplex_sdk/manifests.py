@@ -8,6 +8,7 @@ from duplex_sdk.inputs import MASK, Input, Mask
 
 FORMAT = 2
 FORMAT_1_LACKS: dict[str, Any] = {
+    "calibrated": None,
     "crowd_reach": 1.0,
     "weak_blends": [],
     "latent_size": 0,
