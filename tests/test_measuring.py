@@ -3,15 +3,18 @@
 import numpy as np
 import pytest
 import torch
-from conftest import small_config
-from games import Game
+from conftest import adap_config, small_config
+from games import Game, box
 
+from duplex_sdk.analysis.calibration import Calibrator
+from duplex_sdk.analysis.crowds import fit_crowd
 from duplex_sdk.analysis.evaluation import Evaluator
 from duplex_sdk.analysis.lineup import Lineup
 from duplex_sdk.analysis.measuring import Measurer, pages_for
 from duplex_sdk.analysis.reins import enforce_floor
 from duplex_sdk.analysis.scorebook import RANDOM, Scorebook
 from duplex_sdk.analysis.summary import summarise
+from duplex_sdk.crowd import draw_crowd
 from duplex_sdk.envs.opening import open_world
 from duplex_sdk.policy import Policy
 
@@ -30,6 +33,10 @@ def wired(game, throttles, *overrides):
         parameter.zero_()
     policy.actor.first.weight[0, -len(throttles) :] = torch.tensor(throttles).atanh()
     policy.actor.second.weight[0, 0] = policy.actor.head.weight[0, 0] = 1
+    return measurer_of(world, policy, config)
+
+
+def measurer_of(world, policy, config):
     book = Scorebook(seed=0, pages=pages_for(config, config.situations.drawn_grid()))
     return Measurer(Evaluator(world, policy, config), book, training_steps=10**6)
 
@@ -106,3 +113,57 @@ def test_a_character_is_reined_in_only_in_the_context_where_it_misses_the_floor(
     assert rein.where == [{"road": "steep"}]
     assert measurer.evaluator.policy.styles[:, 1].tolist() == pytest.approx([0, 1, 0, rein.own_share])
     assert figures.characters[1].meets_floor
+
+
+def adap_echo(least):
+    """Two characters whose stick follows the first number of their latents, in a game that pays away from 0."""
+
+    class Ridges(Game):
+        def earn(self, action):
+            return float(abs(action[0]) >= least) - float(abs(action[0]) > 0.6)
+
+    config = adap_config(Ridges, "cast.size=2", "algorithm.model=concatenation")
+    world = open_world(config)
+    policy = Policy(world.layout, config).requires_grad_(False)
+    for parameter in policy.parameters():
+        parameter.zero_()
+    policy.actor.mixer.weight[0, 0] = policy.actor.second.weight[0, 0] = policy.actor.head.weight[0, 0] = 1
+    policy.latents[:] = torch.tensor([[0.8, 0.6, 0], [-0.8, 0.6, 0]])
+    measurer = measurer_of(world, policy, config)
+    assert all(character.meets_floor for character in figures_of(measurer).characters)
+    return measurer
+
+
+def test_a_crowd_is_drawn_in_only_as_far_as_the_floor_needs():
+    assert fit_crowd(adap_echo(least=0.02)) == 1
+    measurer = adap_echo(least=0.35)
+    cast, reach = measurer.evaluator.policy.personalities(), fit_crowd(measurer)
+    able = [(np.abs(draw_crowd(cast, 3, 0, each, 500, 1)[:, 0]) > 0.41).mean() for each in (1, reach)]
+    assert able[0] < 0.7 < 0.9 < able[1]
+    assert reach > 0.1
+
+
+def test_a_blend_that_cannot_be_corrected_is_named():
+    measurer = adap_echo(least=0.35)
+    (weak,) = Calibrator(measurer.evaluator, measurer.book, {}, steps=100).calibrate().weak_blends
+    assert weak.characters == ("lead", "character-1")
+    assert weak.quality < 0.1
+
+
+def test_a_dial_has_a_verdict_for_each_character():
+    class Lean(Throttle):
+        action_space = box(-1, 1, 2)
+
+    traits = {"lean": {"function": lambda _, action, __: action[1], "dial": True}}
+    config = small_config(Lean, "cast.size=2", traits=traits)
+    world = open_world(config)
+    policy = Policy(world.layout, config).requires_grad_(False)
+    for parameter in policy.parameters():
+        parameter.zero_()
+    policy.actor.head.bias[0] = 2
+    policy.actor.first.weight[0, 1:] = torch.tensor([1, -2, 0.5])  # the dial gets through only for the lead
+    policy.actor.second.weight[0, 0] = policy.actor.head.weight[1, 0] = 1
+    measurer = measurer_of(world, policy, config)
+    figures_of(measurer)
+    (dial,) = Calibrator(measurer.evaluator, measurer.book, {"lean": 1}, steps=100).calibrate().dials
+    assert (dial.moves, dial.works, dial.held_back) == ([True, False], False, [False, False])

@@ -10,7 +10,7 @@ from duplex_sdk.analysis.diagnoses import Diagnosis
 from duplex_sdk.analysis.evaluation import Evaluator
 from duplex_sdk.analysis.figures import Figures
 from duplex_sdk.analysis.lineup import Lineup
-from duplex_sdk.analysis.measuring import Measurer, Plan, episodes_of, evaluation_grid, pages_for
+from duplex_sdk.analysis.measuring import FIRST_EPISODES, Measurer, Plan, episodes_of, evaluation_grid, pages_for
 from duplex_sdk.analysis.names import descriptive_names
 from duplex_sdk.analysis.rollouts import EVALUATION_SEED
 from duplex_sdk.analysis.scorebook import RANDOM, Scorebook
@@ -81,12 +81,12 @@ class Keeper:
                 measurer.settle(lineup)
             else:
                 measurer.play_everyone(lineup, episodes)
-        if usual and episodes is None:
-            self.measurements.keep(book)
-        elif known:
+        if known and episodes:  # which may be fewer than a verdict needed
             larger = known.model_copy(deep=True)
             larger.keep_larger(book)
             self.measurements.keep(larger)
+        elif usual and (episodes is None or episodes >= FIRST_EPISODES):
+            self.measurements.keep(book)
         return self._ship(book, is_current=True).figures
 
     @staticmethod

@@ -64,11 +64,11 @@ class Measurements:
 
 def game_version(folder: RunFolder, config: Config) -> GameVersion:
     data = to_data(config)
-    rules = [data["env"].get(key) for key in RULES]
-    rules += [data["env"].get("unity", {}).get("parameters"), data["traits"], data["cast"]["plays"]]
-    # A project that was moved or copied is still the same game.
-    text = re.sub(r'"[^"]*[\\/](?=[^"]*\.py:)', '"', json.dumps(rules, default=str))
-    return GameVersion(settings=_digest(text), files=folder.game_digest(config))
+    env = data["env"] | ({"id": data["env"]["unity"]["parameters"]} if config.env.player else {})  # any build will do
+    text = json.dumps([*(env.get(key) for key in RULES), data["traits"], data["cast"]["plays"]], default=str)
+    # A project that was moved or copied is still the same game, and so is one with 1.0 for 1.
+    rules = json.loads(re.sub(r'"[^"]*[\\/](?=[^"]*\.py:)', '"', text), parse_int=float)
+    return GameVersion(settings=_digest(json.dumps(rules)), files=folder.game_digest(config))
 
 
 def _digest(text: str) -> str:
