@@ -87,7 +87,8 @@ class Layout(BaseModel, frozen=True):
         if now.model_dump(exclude=ignored) != self.model_dump(exclude=ignored):
             raise ConfigError(
                 "The game's spaces, traits or contexts have changed since this run was trained. "
-                "Undo that, or carry its characters into a new run with `duplex train --from`."
+                "Undo that, or train a new run. If the actions and images are as they were, `duplex train --from` "
+                "carries the characters into it."
             )
 
     def observations_in(self, rows: np.ndarray) -> Any:
