@@ -107,7 +107,7 @@ def test_the_manifest_describes_the_graph(gamepad):
     }
     assert [port["name"] for port in manifest["outputs"]] == [port.name for port in session.get_outputs()]
     assert (manifest["format"], manifest["plays"], manifest["handicap_index"]) == (2, "action", 5)
-    assert manifest["dials"] == [{"name": "side", "index": 4, "works": True, "settings": [-1, -0.5, 0, 0.5, 1]}]
+    assert manifest["dials"] == [{"name": "side", "index": 4, "works": None, "settings": [-1, -0.5, 0, 0.5, 1]}]
     assert manifest["characters"][1]["personality"] == [0, 1, 0, 0, 0, 0]
 
 
