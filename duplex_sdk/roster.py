@@ -144,7 +144,7 @@ class Roster:
         """Replace the file, or the one that it links to, once the new text is known to say what is wanted."""
         if list(_recipes_in(source).items()) != list(wanted.items()):
             raise ConfigError(f"{self.path} cannot be changed safely, and was left as it is. {remedy}")
-        write_atomically({self.path.resolve(): source})
+        write_atomically({self.path: source})
 
     def _vector(self, name: str, recipe: Recipe) -> np.ndarray:
         with self._about(name):

@@ -30,6 +30,8 @@ class Painted(TwoRoutes):
     def render(self):
         if self.fault == "raise" and self.steps == 2:
             raise RuntimeError("no paint\nleft")
+        if self.fault == "Ctrl-C" and self.steps == 2:
+            raise KeyboardInterrupt
         if self.fault == "crash" or (self.fault == "crash later" and self.steps == 2):
             os._exit(134)
         if self.render_mode == "rgb_array" and self.fault != "blank":

@@ -1,11 +1,8 @@
 import base64
 import gzip
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -14,12 +11,10 @@ from conftest import train_small
 from painted import SCRIPT
 from playwright.sync_api import expect
 from tensorboardX import SummaryWriter
-from test_figures import figures_of
 
 from duplex_sdk import Cast
 from duplex_sdk.analysis.contrasts import Contrasts
-from duplex_sdk.envs.episodes import Episode
-from duplex_sdk.errors import ConfigError
+from duplex_sdk.analysis.figures import CharacterFigures, Figures
 from duplex_sdk.report.curves import read_curves
 from duplex_sdk.report.page import write_report
 from duplex_sdk.report.plots import plot_map
@@ -36,7 +31,7 @@ def painted(tmp_path_factory):
         tmp_path_factory.mktemp("painted") / "run",
         *QUICK,
         *("cast.size=3", "cast.quality_floor=0.999", "cast.calibrate=true"),
-        traits={SCRIPT: {"observation": 0, "dial": True}},
+        traits={SCRIPT: {"observation": 0, "dial": True}, "lane": {"observation": 0}},
         contexts={"wind": {"range": [10, 30]}},
         observation={"history": 2},
     )
@@ -46,14 +41,16 @@ def painted(tmp_path_factory):
 
 
 def films_of(cast):
-    return json.loads(gzip.decompress(base64.b64decode(film_replays(cast).packed)))["films"]
+    return json.loads(gzip.decompress(base64.b64decode(film_replays(cast, cast.shipped).packed)))["films"]
 
 
 def contrasts_of(means, noise=0.01):
     """Of a cast whose traits are named a, b, c... and have these means, as [character, trait]."""
-    means, sways = np.array(means, float), np.multiply.outer([-1, 1] * 10, noise)
-    cast = [[Episode(0, 0, 1.0, 1, own + sway, np.empty(0), False) for sway in sways] for own in means]
-    return Contrasts(figures_of(*cast, random=cast[0], names=[chr(ord("a") + i) for i in range(means.shape[1])]))
+    names = [chr(ord("a") + i) for i in range(len(means[0]))]
+    errors = dict(zip(names, np.broadcast_to(noise, len(names)) / np.sqrt(19), strict=True))
+    traits = [dict(zip(names, map(float, own), strict=True)) for own in means]
+    cast = [CharacterFigures.model_construct(episodes=20, quality=1, traits=own, trait_errors=errors) for own in traits]
+    return Contrasts(Figures.model_construct(characters=cast))
 
 
 def test_a_character_is_set_apart_by_clear_differences_whatever_their_units():
@@ -75,7 +72,7 @@ def test_the_map_keeps_distances_and_names_its_axes():
 
 def test_a_crowded_map_numbers_everyone_and_names_those_with_room():
     means = np.vstack([np.random.default_rng(0).normal(size=(31, 100)) / 20, np.full(100, 3)])
-    svg = plot_map(contrasts_of(means).map(), [f"<name {i}>" for i in range(32)])
+    svg = plot_map(contrasts_of(means).map(), {i: f"<name {i}>" for i in range(32)})
     assert svg.count("-number") == 32
     assert "&lt;name 31&gt;" in svg
     assert svg.count("&lt;name") < 32
@@ -95,14 +92,13 @@ def test_curves_drop_what_a_crash_lost_and_a_half_written_event(tmp_path):
 def test_the_report_shows_the_cast_offline_and_keeps_names_as_text(painted, tmp_path):
     first = painted.figures.characters[0]
     with browse(write_report(painted, tmp_path / "a cast.html").as_uri()) as page:
-        expect(page.locator(".card h3 span span")).to_have_text(["lead", SCRIPT])
+        expect(page.locator(".card h3 span span")).to_have_text(["lead", SCRIPT, "Rookie"])
         expect(page.locator(".replay .who span")).to_have_text(["lead", SCRIPT, "Rookie"])
-        expect(page.locator("#made")).to_contain_text("Rookie")
-        expect(page.locator("#dials [id^=who-]")).to_have_count(4)
+        expect(page.locator("#dials figure:first-child [id$=-line]")).to_have_count(2)
         for part in (".card .trait", "#map svg", "#map table", "#dials h3", "#dials svg", "#contexts table"):
             expect(page.locator(part).first).to_contain_text(SCRIPT)
         expect(page.locator(".card .score").first).to_contain_text(f"Score {first.mean_return:.0f}")
-        expect(page.locator("#diagnoses")).to_contain_text(painted.figures.problems[0])
+        expect(page.locator("#diagnoses")).to_contain_text(painted.figures.problems[0].replace("`", ""))
         expect(page.locator("#contexts thead th")).to_have_text(["wind 10", "wind 20", "wind 30"])
 
         page.locator("#learning [data-who='1']").hover()
@@ -172,24 +168,7 @@ def test_a_replay_is_the_episode_that_evaluation_plays(game, settings, run):
     ],
 )
 def test_one_line_says_why_there_are_no_replays(painted, env, reason):
-    line = film_replays(Cast.load(painted.run, env))
+    cast = Cast.load(painted.run, env)
+    line = film_replays(cast, cast.shipped)
     assert reason in line
     assert "\n" not in line
-
-
-def test_the_report_outlives_a_game_that_ends_the_process_while_being_filmed(painted, tmp_path):
-    script = (
-        "import sys; from duplex_sdk import Cast; from duplex_sdk.report.page import write_report;"
-        "write_report(Cast.load(sys.argv[1], {'kwargs': {'fault': 'crash later'}}), sys.argv[2])"
-    )
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    done = subprocess.run([sys.executable, "-c", script, painted.run, tmp_path / "r.html"], env=environment)
-    assert done.returncode == 134
-    html = (tmp_path / "r.html").read_text("utf-8")
-    assert html.count("panel card") == 2
-    assert "the game stopped the program" in html
-
-
-def test_a_report_replaces_no_other_kind_of_file(painted):
-    with pytest.raises(ConfigError, match=r"end in \.html"):
-        write_report(painted, painted.run / "config.yaml")

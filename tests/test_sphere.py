@@ -11,7 +11,6 @@ from gymnasium import spaces
 
 import duplex_sdk
 from duplex_sdk import Cast, ConfigError
-from duplex_sdk.report.templates import render
 from duplex_sdk.runtime import Model, open_session
 from duplex_sdk.training.folder import RunFolder
 
@@ -147,7 +146,6 @@ def test_the_pages_speak_of_a_population(cast):
     text = re.sub(r"<(script|style).*?</\1>", "", cast.report().read_text("utf-8"), flags=re.DOTALL)
     assert "The population&#39;s score" in text
     assert not re.search("[Dd]ials|How far apart|no learning curves", text)
-    assert 'data-settings="[0.5]"' in render("lineup.html", cast)
 
 
 def test_zeros_leave_the_latent_to_the_game(run):

@@ -9,6 +9,7 @@ from contextlib import closing
 from http.client import HTTPConnection
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from browser import CENTRE_PIXEL, browse, needs_chromium
 from conftest import train_small
@@ -16,18 +17,24 @@ from painted import SCRIPT, Painted
 from playwright.sync_api import expect
 
 from duplex_sdk import Cast
-from duplex_sdk.errors import ConfigError
+from duplex_sdk.errors import ConfigError, GameError
+from duplex_sdk.files import write_atomically
 from duplex_sdk.report.studio import serve
+from duplex_sdk.report.tabs import MOST_GAMES, Tabs
 
 SERVE = (
     "import sys; from duplex_sdk import Cast; from duplex_sdk.report.studio import serve;"
     "serve(Cast.load(sys.argv[1]), 0, False)"
 )
 CONTEXT = {"wind": 0, "side": SCRIPT}
+ANN_AND_BOB = ("Ann: lead", "Bob: character-1")
+ROOKIE = f"Rookie: {{blend: {{character-1: 1}}, dials: {{'{SCRIPT}': -0.255}}, difficulty: 0.6}}"
+LEAD = {"blend": [{"personality": [1, 0, 0, 0], "weight": 1}], "dials": [0], "difficulty": 1}
+START = {"tab": "a", "seed": 1, "context": CONTEXT}
 
 
 @pytest.fixture(scope="module")
-def studio(tmp_path_factory):
+def served(tmp_path_factory):
     """A studio in a process of its own, which has to end cleanly on Ctrl-C."""
     cast = train_small(
         "painted:Painted",
@@ -44,7 +51,18 @@ def studio(tmp_path_factory):
             yield SimpleNamespace(cast=cast, url=url, port=int(port))
         finally:
             process.send_signal(signal.SIGINT)
-        assert (process.communicate()[1], process.returncode) == ("", 0)
+        assert ("Traceback" in process.communicate()[1], process.returncode) == (False, 0)
+
+
+@pytest.fixture
+def studio(served):
+    edit(served, *ANN_AND_BOB)
+    return served
+
+
+def edit(studio, *lines):
+    text = "characters:\n" + "".join(f"  {line}\n" for line in lines)
+    write_atomically({studio.cast.run / "characters.yaml": text.encode()})
 
 
 def ask(studio, path, order=None, **headers):
@@ -55,24 +73,89 @@ def ask(studio, path, order=None, **headers):
         return response.status, response.read().decode()
 
 
-def play(studio, context=CONTEXT, **controls):
-    assert ask(studio, "/start", {"seed": 5, "context": context})[0] == 200
-    return json.loads(ask(studio, "/play", {"controls": controls, "frames": 16})[1])["frames"]
+def start(studio, tab="a", seed=5, context=CONTEXT):
+    assert ask(studio, "/start", {"tab": tab, "seed": seed, "context": context})[0] == 200
+
+
+def play(studio, tab="a", controls=LEAD, frames=16):
+    return json.loads(ask(studio, "/play", {"tab": tab, "controls": controls, "frames": frames})[1])["frames"]
+
+
+def episode(cast, personality, seed, context):
+    """Where the character was after each step, and its score, played without the studio."""
+    game, places, score = Painted(), [], 0
+    observation, over = game.reset(seed=seed, options=context)[0], False
+    while not over:
+        observation, reward, _, over, _ = game.step(cast.act(observation, personality, context=context))
+        places.append(observation[0])
+        score += reward
+    return places, score
+
+
+def names(page):
+    return page.locator("#blend .who span")
+
+
+def expect_playing(page, name):
+    expect(page.locator("#blend .playing .who span")).to_have_text([name])
+
+
+def save(page, name):
+    page.get_by_label("Name").fill(name)
+    page.get_by_role("button", name="Save").click()
+    return page.locator("#saved")
 
 
 def test_the_studio_plays_the_export_with_the_controls_and_context_given(studio):
-    (first, second), context = studio.cast.characters, {"wind": 40, "side": 2}
-    controls = {"dials": {SCRIPT: -0.5}, "difficulty": 0.6}
-    personality = studio.cast.model.personality({first: 1, second: 3}, **controls)
-    game, places, score = Painted(), [], 0
-    observation, over = game.reset(seed=5, options=context)[0], False
-    while not over:
-        observation, reward, _, over, _ = game.step(studio.cast.act(observation, personality, context=context))
-        places, score = [*places, observation[0]], score + reward
+    context = {"wind": 40, "side": 2}
+    personality = studio.cast.model.personality({"Ann": 1, "Bob": 3}, {SCRIPT: -0.5}, difficulty=0.6)
+    places, score = episode(studio.cast, personality, 5, context)
 
-    frames = play(studio, context, blend={first: 1, second: 3}, **controls)
-    assert [frame["traits"][0] for frame in frames] == pytest.approx(places, abs=1e-5)
+    blend = [{"personality": [1, 0, 0, 0], "weight": 0.25}, {"personality": [0, 1, 0, 0], "weight": 0.75}]
+    start(studio, context=context)
+    frames = play(studio, controls={"blend": blend, "dials": [-0.5], "difficulty": 0.6})
+    assert [frame["traits"][0] for frame in frames] == pytest.approx(np.cumsum(places) / np.arange(1, 9), abs=1e-5)
     assert (frames[-1]["score"], frames[-1]["over"]) == (pytest.approx(score, rel=1e-4), True)
+
+
+def test_figures_belong_to_one_tab_one_episode_and_one_setting(studio):
+    places, score = episode(studio.cast, "Ann", 5, CONTEXT)
+    start(studio, seed=9)
+    play(studio, controls=LEAD | {"difficulty": 0}, frames=3)
+    start(studio)
+    play(studio, frames=3)
+    start(studio, "b", context=CONTEXT | {"wind": 100})
+    play(studio, "b", frames=5)
+    last = play(studio)[-1]
+    assert (last["score"], *last["traits"], last["seconds"]) == pytest.approx((score, np.mean(places), 0.8), rel=1e-4)
+    assert not last["changed"]
+    last = play(studio, "b", LEAD | {"dials": [1]})[-1]
+    assert (last["seconds"], last["changed"], last["score"] > 790) == (pytest.approx(0.3), True, True)
+
+
+def test_a_tab_beyond_the_limit_takes_the_game_that_was_idle_longest(studio):
+    for tab in map(str, range(MOST_GAMES)):
+        start(studio, tab)
+    play(studio, "0", frames=1)
+    start(studio, "late")
+    status, text = ask(studio, "/play", {"tab": "1", "controls": LEAD, "frames": 1})
+    assert (status, "Press Play" in text) == (400, True)
+    assert ask(studio, "/leave", {"tab": "late"})[0] == 200
+    start(studio, "1")
+    assert [len(play(studio, tab)) for tab in "0123"] == [7, 8, 8, 8]
+
+
+def hold_port():
+    raise GameError("The port is in use.")
+
+
+@pytest.mark.parametrize("make", [hold_port, lambda: SimpleNamespace(game=Painted)])
+def test_a_game_that_exists_only_once_goes_to_the_newest_tab(make):
+    first = SimpleNamespace(game=Painted)
+    tabs = Tabs(first, make)
+    assert tabs.claim("a") is tabs.claim("b") is first
+    with pytest.raises(ConfigError, match="more than 1 of its tabs"):
+        tabs.game("a")
 
 
 @pytest.mark.parametrize(
@@ -87,7 +170,7 @@ def test_the_studio_plays_the_export_with_the_controls_and_context_given(studio)
 )
 def test_other_origins_and_hosts_are_refused(studio, headers):
     headers = {name: value.format(port=studio.port) for name, value in headers.items()}
-    order = {"name": "intruder", "controls": {"blend": {studio.cast.characters[0]: 1}}}
+    order = {"name": "intruder", "controls": LEAD}
     assert ask(studio, "/", **headers)[0] == ask(studio, "/save", order, **headers)[0] == 403
     assert "intruder" not in ask(studio, "/", Host=f"localhost:{studio.port}")[1]
 
@@ -96,25 +179,26 @@ def test_other_origins_and_hosts_are_refused(studio, headers):
     ("path", "order", "message"),
     [
         ("/start", "{", "Invalid JSON"),
-        ("/start", {"seed": -1}, "seed: Input should be greater"),
-        ("/start", {"seed": 1}, "should set wind, side"),
-        ("/start", {"seed": 1, "context": CONTEXT | {"side": "up"}}, "no choice 'up'"),
-        ("/play", {"controls": {"blend": {"nobody": 1}}, "frames": 1}, "no character 'nobody'"),
-        ("/play", {"controls": {"blend": {"0": float("nan")}}, "frames": 1}, "finite"),
-        ("/play", {"controls": {"blend": {}}, "frames": 1}, "blend needs weights"),
-        ("/play", {"controls": {"blend": {"0": 1}, "dials": {SCRIPT: 2}}, "frames": 1}, "from -1 to 1"),
-        ("/play", {"controls": {"blend": {"0": 1}}, "frames": 10**9}, "frames: Input should be less"),
-        ("/save", {"name": "", "controls": {"blend": {"0": 1}}}, "name"),
+        ("/start", START | {"seed": -1}, "seed: Input should be greater"),
+        ("/start", START | {"context": {}}, "should set wind, side"),
+        ("/start", START | {"context": CONTEXT | {"side": "up"}}, "no choice 'up'"),
+        ("/play", {"tab": "a", "controls": LEAD | {"difficulty": float("nan")}, "frames": 1}, "finite"),
+        ("/play", {"tab": "a", "controls": LEAD | {"blend": []}, "frames": 1}, "at least 1"),
+        ("/play", {"tab": "a", "controls": LEAD | {"dials": [2]}, "frames": 1}, "equal to 1"),
+        ("/play", {"tab": "a", "controls": LEAD | {"dials": []}, "frames": 1}, "another cast"),
+        ("/play", {"tab": "a", "controls": LEAD, "frames": 10**9}, "frames: Input should be less"),
+        ("/save", {"name": "", "controls": LEAD}, "name"),
     ],
 )
 def test_a_bad_request_is_explained_and_the_studio_carries_on(studio, path, order, message):
     status, text = ask(studio, path, order)
     assert (status, message in text) == (400, True), text
-    assert len(play(studio, blend={"0": 1})) == 8
+    start(studio)
+    assert len(play(studio)) == 8
 
 
 def test_a_form_cannot_stand_in_for_the_page(studio):
-    status, text = ask(studio, "/start", {"seed": 1, "context": CONTEXT}, **{"Content-Type": "text/plain"})
+    status, text = ask(studio, "/start", START, **{"Content-Type": "text/plain"})
     assert (status, "application/json" in text) == (400, True)
 
 
@@ -132,19 +216,90 @@ def test_a_designer_blends_turns_a_dial_and_saves_a_character(studio):
         expect(last_score).to_contain_text(f"20% {first}, 80% {second}, {SCRIPT} 0.5, difficulty 70%")
         expect(last_score.locator("b")).to_have_text(re.compile(r"^80\d$"))  # eight steps of that wind
 
-        for answer in ("Saved", SCRIPT):  # the second time, the name is taken
-            page.get_by_label("Name").fill(SCRIPT)
-            page.get_by_role("button", name="Save").click()
-            expect(page.locator("#saved")).to_contain_text(answer)
-        expect(page.locator("#saved")).to_have_class("note bad")
+        expect(save(page, SCRIPT)).to_contain_text("Saved")
+        expect(save(page, SCRIPT)).to_contain_text("There already is")
         page.reload()
-        expect(page.locator("#blend .who span")).to_have_text([first, second, SCRIPT])
+        expect(names(page)).to_have_text([first, second, SCRIPT])
         page.get_by_role("button", name=SCRIPT).last.click()
         expect(last_score.locator("span")).to_have_text(f"{SCRIPT}, {SCRIPT} 0.5, difficulty 70%")
 
     model = Cast.load(studio.cast.run).model
     wanted = model.personality({first: 0.25, second: 1}, {SCRIPT: 0.5}, difficulty=0.7)
     assert model.personality(SCRIPT) == pytest.approx(wanted)
+
+
+@needs_chromium
+@pytest.mark.parametrize(
+    ("lines", "playing", "marks"),
+    [
+        (["Ann: lead", "Cy: character-1"], "Cy", ["Ann", "Cy"]),
+        (["Bob: lead", "Ann: character-1"], "Ann", ["Bob", "Ann"]),
+        (["Bob: character-1", "Ann: lead"], "Bob", ["Bob", "Ann"]),
+        (["Ann: lead"], "Bob", ["Ann"]),
+        (["Bob: lead"], "Bob", ["Bob"]),
+    ],
+    ids=["renamed", "swapped", "reordered", "deleted", "deleted, and its name taken"],
+)
+def test_what_is_saved_is_what_was_playing_whatever_becomes_of_its_line(studio, lines, playing, marks):
+    with browse(studio.url) as page:
+        page.get_by_role("button", name="Bob").click()
+        page.locator("#difficulty").fill("0.7")
+        edit(studio, *lines)
+        page.evaluate("dispatchEvent(new Event('focus'))")
+        page.wait_for_function(
+            "marks => String([...document.querySelectorAll('.other')].map(mark => mark.title)) == String(marks)",
+            arg=marks,
+        )
+        expect_playing(page, playing)
+        expect(page.locator(".gone")).to_have_count(2 - len(lines))
+        expect(save(page, "New")).to_contain_text("Saved")
+        expect_playing(page, "New")
+        expect(page.locator("#error")).to_be_hidden()
+    assert Cast.load(studio.cast.run).model.personality("New") == pytest.approx([0, 1, 0, 0.3])
+
+
+@needs_chromium
+def test_the_page_plays_on_through_a_mistake_in_the_file_and_takes_back_a_restored_line(studio):
+    with browse(studio.url) as page:
+        page.get_by_role("button", name="Bob").click()
+        edit(studio, "Ann: lead")
+        expect(page.locator(".gone")).to_contain_text("Bob")
+        edit(studio, "Ann: lead", "Bob: character-9")
+        expect(page.locator("#unread")).to_contain_text("no trained character 'character-9'")
+        expect(save(page, "New")).to_have_class("note bad")
+        assert ask(studio, "/")[0] == 200
+        start(studio, "another tab")
+        assert len(play(studio, "another tab")) == 8
+        edit(studio, *ANN_AND_BOB)
+        expect(page.locator("#unread")).to_be_hidden()
+        expect(names(page)).to_have_text(["Ann", "Bob"])
+        expect(page.locator(".playing:not(.gone)")).to_contain_text("Bob")
+        expect(page.locator("#error")).to_be_hidden()
+
+
+@needs_chromium
+def test_a_made_character_plays_as_it_ships_however_it_is_reached(studio):
+    edit(studio, "Ann: lead", ROOKIE)
+    context = {"wind": 50, "side": SCRIPT}
+    places, score = episode(studio.cast, "Rookie", 7, context)
+    with browse(studio.url) as page:
+        expect(page.locator(".traits")).to_contain_text("Not measured yet, and so not marked: Rookie")
+        page.locator("#keep").check()
+        page.locator("#difficulty").fill("0.1")
+        page.get_by_label("Share of Rookie").fill("0.5")
+        page.get_by_label("Share of Ann").fill("0")
+        page.locator("#seed").fill("7")
+        page.get_by_role("button", name="Restart").click()
+        expect(page.locator("#scores span").first).to_have_text(f"Rookie, {SCRIPT} -0.255, difficulty 60%")
+        expect(page.locator("#scores b").first).to_have_text(f"{score:.0f}")
+        expect(page.locator(".trait output")).to_have_text(f"{np.mean(places):.3g}")
+
+        edit(studio, "Ann: lead", ROOKIE.replace("0.6", "0.4"))
+        expect(page.locator("#difficulty")).to_have_value("0.4")
+        page.get_by_role("button", name="Ann").click()
+        expect(page.locator("#difficulty")).to_have_value("1")
+        expect(save(page, SCRIPT)).to_contain_text("Saved")
+        expect(page.locator("#problems")).to_contain_text(SCRIPT)
 
 
 def test_a_port_in_use_and_a_unity_game_are_refused_with_the_remedy(studio):

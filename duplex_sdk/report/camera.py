@@ -29,14 +29,18 @@ CRASHES = "the game's render() crashes or hangs here. It may need a display or O
 
 
 class Camera:
-    """Makes the game that it looks at. Once it has no more pictures to give, `trouble` says why."""
+    """Makes the game that it looks at. Once it has no more pictures to give, `trouble` says why.
 
-    def __init__(self, config: Config, pixels: int) -> None:
+    `safe` is whether the game's graphics leave the process alive, if an earlier camera has found that out.
+    """
+
+    def __init__(self, config: Config, pixels: int, safe: bool | None = None) -> None:
         self.pixels = pixels  # along a picture's longer side, at most
         with blaming_the_game():
             self.env = sketched(make_env(config.env))
         self.scenery = self.env.scenery if isinstance(self.env, Sketched) else None
-        self.trouble = None if self.scenery or _survives_rehearsal(config) else CRASHES
+        self.safe = bool(self.scenery or _survives_rehearsal(config)) if safe is None else safe
+        self.trouble = None if self.safe else CRASHES
         if not (self.scenery or self.trouble):
             try:
                 self.env, plain = _rendering_env(config.env), self.env

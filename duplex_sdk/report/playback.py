@@ -16,9 +16,12 @@ from duplex_sdk.envs.tryout import copies_of, try_out
 from duplex_sdk.envs.vector_scene import VectorScene
 from duplex_sdk.envs.world import FIRST, Rows, World
 from duplex_sdk.report.camera import Camera
+from duplex_sdk.runtime import Model
 
 if TYPE_CHECKING:
     from duplex_sdk.cast import Cast
+
+ROUNDING = 1e-5  # saving a personality changes it by less than this
 
 Frame = dict[str, Any]
 """What the camera saw, with the episode's `score` so far and whether it is `over`."""
@@ -27,9 +30,10 @@ Frame = dict[str, Any]
 class Playback:
     """Every agent plays the same personality. A game that steps faster than `most_rate` takes several steps a frame."""
 
-    def __init__(self, cast: "Cast", pixels: int, most_rate: float) -> None:
-        self.cast, self.camera = cast, Camera(cast.config, pixels)
-        self.world = _world_around(self.camera.env, as_trained(cast.config, cast.policy.layout))
+    def __init__(self, cast: "Cast", model: Model, camera: Camera, most_rate: float) -> None:
+        self.model, self.camera = model, camera
+        self.game = getattr(camera.env, "unwrapped", camera.env)
+        self.world = _world_around(camera.env, as_trained(cast.config, cast.policy.layout))
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
             cast.policy.layout.require_same(self.world.layout)
@@ -40,30 +44,48 @@ class Playback:
     def start(self, seed: int, context: Setting) -> Frame:
         self.rows = self.world.start([seed], restart=False, context=context)
         self.score, self.players = 0.0, set[int]()
-        self.traits = np.zeros(len(self.world.layout.traits))  # on the latest step
+        self.changed = False  # more than one personality has played this episode
+        self._personality: np.ndarray | None = None
+        self._steps = 0
+        self._sums: dict[int, np.ndarray] = {}  # each agent's steps and traits, since the personality last changed
         return self._frame()
 
     def advance(self, personality: np.ndarray) -> Frame:
+        if self._personality is not None and not np.allclose(personality, self._personality, atol=ROUNDING):
+            self.changed = True
+            self._steps = 0
+            self._sums.clear()
+        self._personality = personality
         for _ in range(self.stride):
             if not self.world.playing:
                 break
             self.world.send(self._act(self.rows.where(self.rows.deciding), personality))
             self.rows = self.world.receive()
-            watched = self.rows.where((self.rows.match == 0) & (self.rows.status != FIRST))
-            if len(watched):
-                self.players.update(watched.seat.tolist())
-                self.score, self.traits = self.score + watched["reward"].sum(), watched["traits"].mean(0)
+            self._count(self.rows.where((self.rows.match == 0) & (self.rows.status != FIRST)))
         return self._frame()
+
+    def readings(self) -> Frame:
+        """The `traits`' means, as evaluation takes them, over the `seconds` that this personality has played."""
+        means = [sums[1:] / sums[0] for sums in self._sums.values()]
+        traits = np.mean(means, 0).tolist() if means else []
+        return {"traits": traits, "seconds": self._steps / self.camera.rate, "changed": self.changed}
 
     def close(self) -> None:
         self.world.close()
+
+    def _count(self, watched: Rows) -> None:
+        self._steps += 1
+        self.score += watched["reward"].sum()
+        self.players.update(watched.seat.tolist())
+        for seat, traits in zip(watched.seat.tolist(), watched["traits"], strict=True):
+            self._sums[seat] = self._sums.get(seat, 0) + np.append(1.0, traits)
 
     def _frame(self) -> Frame:
         score = self.score / max(len(self.players), 1)
         return self.camera.look() | {"score": float(f"{score:.5g}"), "over": not self.world.playing}
 
     def _act(self, rows: Rows, personality: np.ndarray) -> np.ndarray:
-        layout, model = rows.layout, self.cast.model
+        layout, model = rows.layout, self.model
         if not len(rows):
             return np.empty((0, layout.action_size))
         for seat in rows.seat[rows.status == FIRST].tolist():

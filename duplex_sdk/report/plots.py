@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, ParamSpec
 
@@ -62,7 +62,8 @@ def _as_svg(plot: Callable[Arguments, Axes]) -> Callable[Arguments, Markup]:
 
 
 @_as_svg
-def plot_map(cast: Map, names: Sequence[str]) -> Axes:
+def plot_map(cast: Map, names: Mapping[int, str]) -> Axes:
+    """`names` are those on the map, in its order, by their characters' numbers."""
     axes = _new_axes(cast.across, cast.up, height=4.1)
     if cast.kept is None:
         axes.margins(0.17)
@@ -71,7 +72,7 @@ def plot_map(cast: Map, names: Sequence[str]) -> Axes:
         # With room around the dots, and never so close that characters who differ only by luck fly apart.
         axes.update_datalim([(-1, 0), (1, 0), *1.3 * cast.places])
         axes.tick_params(labelbottom=False, labelleft=False)
-    for i, (x, y) in enumerate(cast.places):
+    for i, (x, y) in zip(names, cast.places, strict=True):
         dot, *_ = axes.plot(x, y, "o", markersize=DOT_POINTS, color=colour(i), markeredgecolor="white")
         number = axes.text(x, y, str(i), color="white", size=8, weight="bold", ha="center", va="center_baseline")
         dot.set(gid=f"who-{i}-dot", zorder=3 + i)
@@ -84,12 +85,17 @@ def plot_map(cast: Map, names: Sequence[str]) -> Axes:
 def plot_lines(
     lines: Mapping[Any, Any], across: str, up: str, level: tuple[str, float] | None = None, dots: bool = False
 ) -> Axes:
-    """[x values, y values] by character's number, or under None for the cast, and a named level to compare with."""
+    """[x values, y values] by character's number, or under None for the cast, and a named level to compare with.
+
+    A third row gives the margins of an interval.
+    """
     axes = _new_axes(across, up, height=2.9)
-    for i, (x, y) in lines.items():
+    for i, (x, y, *margins) in lines.items():
         marker = "o" if dots or len(x) == 1 else ""
         shade, name = (colour(i), f"who-{i}-line") if i is not None else (INK, None)
         axes.plot(x, y, color=shade, linewidth=1.7 if len(lines) < 12 else 1, marker=marker, markersize=3.5, gid=name)
+        for margin in margins:
+            axes.fill_between(x, y - margin, y + margin, color=shade, alpha=0.14, linewidth=0, gid=f"who-{i}-band")
     if level:
         axes.axhline(level[1], color=MUTED, linewidth=1, dashes=(4, 3))
         axes.text(1, level[1], level[0], transform=axes.get_yaxis_transform(), ha="right", va="bottom", color=MUTED)
@@ -106,14 +112,14 @@ def _new_axes(across: str, up: str, height: float) -> Axes:
     return axes
 
 
-def _name_dots(axes: Axes, places: np.ndarray, names: Sequence[str]) -> None:
+def _name_dots(axes: Axes, places: np.ndarray, names: Mapping[int, str]) -> None:
     """Put each name on the first side of its dot that has room. In a crowd, the dot's number has to do."""
     figure = axes.figure
     assert isinstance(figure, Figure)
     figure.draw_without_rendering()
     radius = DOT_POINTS / 2 * figure.dpi / 72
     taken = [Bbox([centre - radius, centre + radius]) for centre in axes.transData.transform(places)]
-    for i, (place, name) in enumerate(zip(places, names, strict=True)):
+    for place, (i, name) in zip(places, names.items(), strict=True):
         for offset, ha, va in SIDES:
             label = axes.annotate(_shortened(name), place, offset, textcoords="offset points", ha=ha, va=va, size=9)
             label.set(color=INK, gid=f"who-{i}-name", in_layout=False)

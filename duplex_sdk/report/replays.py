@@ -7,11 +7,12 @@ import time
 from contextlib import closing
 from typing import TYPE_CHECKING, NamedTuple
 
+from duplex_sdk.analysis.shipped import Shipped
 from duplex_sdk.contexts import Setting
 from duplex_sdk.errors import DuplexError
 from duplex_sdk.games.sketches import Scenery
+from duplex_sdk.report.camera import Camera
 from duplex_sdk.report.playback import Frame, Playback, usual_context
-from duplex_sdk.report.templates import lineup
 
 if TYPE_CHECKING:
     from duplex_sdk.cast import Cast
@@ -30,27 +31,28 @@ class Replays(NamedTuple):
     packed: str  # the JSON that web/report.js plays, gzipped, in base64
 
 
-def film_replays(cast: "Cast") -> Replays | str:
+def film_replays(cast: "Cast", shipped: Shipped) -> Replays | str:
     """The replays, or one line on why there are none."""
     if cast.config.env.player:
         return "There are no replays: a Unity game draws itself. Watch the exported cast in Unity."
-    pixels = PIXELS if len(cast.characters) <= CROWD else CROWD_PIXELS
+    pixels = PIXELS if len(shipped.characters) <= CROWD else CROWD_PIXELS
+    model = cast.model
     try:
-        with closing(Playback(cast, pixels, MOST_RATE)) as playback:
-            return _film_everyone(cast, playback)
+        with closing(Playback(cast, model, Camera(cast.config, pixels), MOST_RATE)) as playback:
+            return _film_everyone(shipped, playback, usual_context(cast.config))
     except DuplexError as error:  # the rest of the report does not need the game
         return f"There are no replays: the game could not be played. {str(error).strip().splitlines()[-1]}"
 
 
-def _film_everyone(cast: "Cast", playback: Playback) -> Replays | str:
-    camera, names, context = playback.camera, lineup(cast).values(), usual_context(cast.config)
+def _film_everyone(shipped: Shipped, playback: Playback, context: Setting) -> Replays | str:
+    camera, names = playback.camera, shipped.characters
     length = MOST_FRAMES if camera.scenery else min(max(PICTURES // len(names), LEAST_FRAMES), MOST_FRAMES)
     films: list[list[Frame]] = []
     for name in names:
-        personality, film = cast.model.personality(name), [playback.start(cast.figures.seed, context)]
+        film = [playback.start(shipped.figures.seed, context)]
         deadline = time.monotonic() + SECONDS / len(names)
         while not (film[-1]["over"] or len(film) == length or camera.trouble):
-            film.append(playback.advance(personality))
+            film.append(playback.advance(shipped.vectors[name]))
             if not (films or camera.scenery) and time.monotonic() > deadline:  # the first film sets everyone's length
                 length = max(len(film), LEAST_FRAMES)
         if camera.trouble:

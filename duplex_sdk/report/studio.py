@@ -3,16 +3,21 @@
 import socket
 import webbrowser
 from contextlib import closing
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
+import numpy as np
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel, Field, ValidationError
 
-from duplex_sdk.analysis.contrasts import Contrasts
+from duplex_sdk.analysis.diagnoses import with_folders
 from duplex_sdk.errors import ConfigError, DuplexError
+from duplex_sdk.report.camera import Camera
+from duplex_sdk.report.cast_view import CastView
 from duplex_sdk.report.playback import Playback, usual_context
+from duplex_sdk.report.tabs import Tabs
 from duplex_sdk.report.templates import render
+from duplex_sdk.sphere import blend_latents
 
 if TYPE_CHECKING:
     from duplex_sdk.cast import Cast
@@ -20,26 +25,38 @@ if TYPE_CHECKING:
 LOOPBACK = "127.0.0.1"
 PIXELS, MOST_RATE = 720, 30
 MOST_FRAMES = 16  # in one answer
-MOST_TRAITS = 8
 LAST_SEED = 2**31 - 1
+
+Turn = Annotated[float, Field(ge=-1, le=1)]
 
 
 class Order(BaseModel, extra="forbid", strict=True, allow_inf_nan=False):
     """What the page may send."""
 
 
+class Part(Order):
+    """A character goes by its personality, since its name may pass to another while it plays."""
+
+    personality: list[Turn]
+    weight: float = Field(gt=0, le=1)
+
+
 class Controls(Order):
-    blend: dict[str, float]
-    dials: dict[str, float] = {}
-    difficulty: float = 1.0
+    blend: list[Part] = Field(min_length=1)
+    dials: list[Turn]
+    difficulty: float = Field(ge=0, le=1)
 
 
-class Start(Order):
+class FromTab(Order):
+    tab: str = Field(max_length=64)
+
+
+class Start(FromTab):
     seed: int = Field(ge=0, le=LAST_SEED)
     context: dict[str, bool | float | str] = {}
 
 
-class Play(Order):
+class Play(FromTab):
     controls: Controls
     frames: int = Field(ge=1, le=MOST_FRAMES)
 
@@ -53,55 +70,78 @@ AnyOrder = TypeVar("AnyOrder", bound=Order)
 
 
 class Studio:
-    """Answers the page. No handler awaits while it holds the game, which keeps its graphics on one thread."""
+    """Answers the page. No handler awaits while it holds a game, which keeps their graphics on one thread."""
 
-    def __init__(self, cast: "Cast", playback: Playback) -> None:
-        self.cast, self.playback = cast, playback
-        self.contrasts = Contrasts(cast.figures)
-        self.traits = sorted(
-            {*self.contrasts.telling(MOST_TRAITS), *map(self.contrasts.traits.index, cast.config.dials)}
-        )
-        playback.start(cast.figures.seed, usual_context(cast.config))  # finds out whether the game can be seen
+    def __init__(self, cast: "Cast") -> None:
+        self.cast, self.view = cast, CastView(cast)
+        self.model = cast.model  # is given personalities, so it serves whatever becomes of characters.yaml
+        self.first = self._playback(safe=None)
+        self.tabs = Tabs(self.first, lambda: self._playback(self.first.camera.safe))
+
+    def look(self) -> None:
+        """Find out whether the game can be played and seen."""
+        self.first.start(self.view.shipped.figures.seed, usual_context(self.cast.config))
+
+    def close(self) -> None:
+        self.tabs.close()
 
     async def page(self, _: web.Request) -> web.Response:
+        parts = self.view.parts()
         html = render(
             "studio.html",
             self.cast,
-            playback=self.playback,
-            contrasts=self.contrasts,
-            scales={trait: self._scale(trait) for trait in self.traits},
+            self.view.shipped,
+            parts=parts,
+            playback=self.first,
             context=usual_context(self.cast.config),
             last_seed=LAST_SEED,
             most_frames=MOST_FRAMES,
         )
-        return web.Response(text=html, content_type="text/html", headers={"X-Frame-Options": "DENY"})
+        headers = {"X-Frame-Options": "DENY", "Cache-Control": "no-store"}
+        return web.Response(text=html, content_type="text/html", headers=headers)
+
+    async def follow(self, request: web.Request) -> web.Response:
+        await _read(request, Order)
+        return web.json_response(self.view.parts())
 
     async def start(self, request: web.Request) -> web.Response:
         order, contexts = await _read(request, Start), self.cast.config.situations
         context = contexts.decode(contexts.encode(order.context, contexts.drawn), contexts.drawn)  # checked and typed
-        return web.json_response([self.playback.start(order.seed, context)])
+        return web.json_response([self.tabs.claim(order.tab).start(order.seed, context)])
 
     async def play(self, request: web.Request) -> web.Response:
-        order, playback = await _read(request, Play), self.playback
-        controls, frames = order.controls, []
-        personality = self.cast.model.personality(controls.blend, controls.dials, difficulty=controls.difficulty)
+        order = await _read(request, Play)
+        personality = self._personality(order.controls)
+        playback, frames = self.tabs.game(order.tab), []
         for _ in range(order.frames):
-            frames.append(playback.advance(personality) | {"traits": playback.traits[self.traits].tolist()})
+            frames.append(playback.advance(personality) | playback.readings())
             if frames[-1]["over"]:
                 break
         return web.json_response({"frames": frames, "trouble": playback.camera.trouble})
 
+    async def leave(self, request: web.Request) -> web.Response:
+        self.tabs.leave((await _read(request, FromTab)).tab)
+        return web.json_response({})
+
     async def save(self, request: web.Request) -> web.Response:
         order = await _read(request, Save)
-        self.cast.save_character(order.name, **order.controls.model_dump())
-        return web.json_response({"rows": render("lineup.html", self.cast)})
+        problems = self.cast.save_personality(order.name, self._personality(order.controls).tolist())
+        problems = [with_folders(problem, self.cast.run) for problem in problems]
+        items = render("problems.html", self.cast, self.view.shipped, problems=problems)
+        return web.json_response({"cast": self.view.parts(), "problems": items})
 
-    def _scale(self, trait: int) -> tuple[float, float]:
-        """A trait's lowest and highest, over the cast and the whole reach of its dial."""
-        dials = [dial for dial in self.cast.controls.dials if dial.name == self.contrasts.traits[trait]]
-        values = [value for dial in dials for row in dial.values for value in row]
-        values += [self.contrasts.low[trait], self.contrasts.high[trait]]
-        return min(values), max(values)
+    def _playback(self, safe: bool | None) -> Playback:
+        return Playback(self.cast, self.model, Camera(self.cast.config, PIXELS, safe), MOST_RATE)
+
+    def _personality(self, controls: Controls) -> np.ndarray:
+        config, size = self.cast.config, self.model.manifest["handicap_index"] + 1
+        if len(controls.dials) != len(config.dials) or any(len(part.personality) != size for part in controls.blend):
+            raise ConfigError("This page shows another cast. Reload it.")
+        weights = np.array([part.weight for part in controls.blend])
+        shares = weights / weights.sum()
+        styles = np.array([part.personality[: size - 1 - len(config.dials)] for part in controls.blend])
+        style = blend_latents(shares, styles) if config.latent_size else shares @ styles
+        return np.array([*style, *controls.dials, 1 - controls.difficulty], np.float32)
 
 
 def serve(cast: "Cast", port: int = 0, open_browser: bool = True) -> None:
@@ -111,11 +151,12 @@ def serve(cast: "Cast", port: int = 0, open_browser: bool = True) -> None:
             "The studio cannot show a Unity game. Export the cast, and move its controls in the Unity package's "
             "Inspector while the scene plays."
         )
-    with _listen(port) as listener, closing(Playback(cast, PIXELS, MOST_RATE)) as playback:
-        studio, port = Studio(cast, playback), listener.getsockname()[1]
+    with _listen(port) as listener, closing(Studio(cast)) as studio:
+        studio.look()
+        port = listener.getsockname()[1]
         app = web.Application(middlewares=[_only_from_own_page(port), _errors_as_text])
         app.router.add_get("/", studio.page)
-        for action in (studio.start, studio.play, studio.save):
+        for action in (studio.follow, studio.start, studio.play, studio.leave, studio.save):
             app.router.add_post(f"/{action.__name__}", action)
 
         def announce(_: str) -> None:

@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from duplex_sdk.analysis.controls import DialResponse
+from duplex_sdk.analysis.shipped import Shipped
 from duplex_sdk.config import to_data
+from duplex_sdk.errors import some
 
 if TYPE_CHECKING:
     from duplex_sdk.cast import Cast
@@ -24,10 +27,23 @@ def colour(character: int) -> str:
     return "#" + bytes(round(255 * part) for part in shade).hex()
 
 
-def lineup(cast: "Cast") -> dict[int, str]:
-    """Everyone who ships, by the number that gives its colour: the measured characters, then the designer's own."""
-    names = dict.fromkeys([*(character.name for character in cast.figures.characters), *cast.characters])
-    return {i: name for i, name in enumerate(names) if name in cast.characters}
+def numbers(shipped: Shipped) -> dict[str, int]:
+    """Each character's place in characters.yaml, which gives its colour and is its number in an export."""
+    return {name: i for i, name in enumerate(shipped.characters)}
+
+
+def dial_fault(dial: DialResponse) -> str:
+    """A few words on whom a dial fails to move; none if it moves everyone."""
+    still = [name for name, moves in zip(dial.characters, dial.moves, strict=True) if not moves]
+    if not still:
+        return ""
+    return f"does not move {some(still)}" if any(dial.moves) else "moves no trained character"
+
+
+def commands(text: str) -> Markup:
+    """A message, with its commands set as code."""
+    parts = re.split(r"`(duplex [^`]*)`", text)
+    return Markup().join(Markup("<code>{}</code>").format(part) if i % 2 else part for i, part in enumerate(parts))
 
 
 def number(value: float) -> str:
@@ -36,16 +52,18 @@ def number(value: float) -> str:
     return f"{value:{'z,.0f' if whole else '#.3g'}}".replace("-", "−")
 
 
-def render(page: str, cast: "Cast", **values: Any) -> str:
+def render(page: str, cast: "Cast", shipped: Shipped, **values: Any) -> str:
     loader = PackageLoader(__package__, "web")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    pages.filters |= {"number": number, "colour": colour, "percent": "{:.0%}".format}
+    pages.filters |= {"number": number, "colour": colour, "percent": "{:z.0%}".format, "some": some}
+    pages.filters |= {"commands": commands, "dial_fault": dial_fault}
     pages.globals["source"] = lambda name: Markup(loader.get_source(pages, name)[0])
     game = re.sub(r".*[\\/](?=.*\.py:)", "", to_data(cast.config)["env"]["id"])  # a shared page shows no folders
     about = {
         "cast": cast,
-        "figures": cast.figures,
-        "lineup": lineup(cast),
+        "figures": shipped.figures,
+        "shipped": shipped,
+        "numbers": numbers(shipped),
         "run": cast.run.resolve().name,
         "game": game,
     }

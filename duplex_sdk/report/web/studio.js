@@ -2,28 +2,42 @@
 
 const LEAD_SECONDS = 0.12; // frames are fetched this far ahead, so a change shows about as soon
 const PAUSE_SECONDS = 0.8; // between episodes
+const FOLLOW_SECONDS = 1; // between looks at characters.yaml
 const MOST_SCORES = 4;
 
-const { scenery, rate, mostFrames } = JSON.parse(one("#setup").textContent);
+const { scenery, rate, mostFrames, cast } = JSON.parse(one("#setup").textContent);
 const screen = new Screen(one("canvas"), scenery);
-const percent = (share) => `${Math.round(100 * share)}%`;
-const valuesOf = (selector) => Object.fromEntries(all(selector).map(({ name, value }) => [name, JSON.parse(value)]));
+const blend = new Blend();
+const tab = crypto.randomUUID();
 
-let controls, description, measured;
+let shown = {}; // of the cast
 let frames = [];
 let position = 0;
 let playing = true;
 let restarting = true;
 let waiting = false;
-let unchanged = true; // since the episode began
+let looked = 0; // seconds ago, at characters.yaml
+let lastOrder = Promise.resolve();
 
-async function post(path, order) {
-  const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(order) };
+async function send(path, order) {
+  const headers = { "Content-Type": "application/json" };
+  const request = { method: "POST", headers, body: JSON.stringify(order), keepalive: path === "/leave" };
   const response = await fetch(path, request).catch(() => {
     throw new Error("The studio has stopped. Run `duplex studio` again.");
   });
   if (!response.ok) throw new Error(await response.text());
   return response.json();
+}
+
+/** One order at a time, so that an old answer never follows a newer one. */
+function post(path, order) {
+  const answer = lastOrder.then(() => send(path, order));
+  lastOrder = answer.catch(() => {});
+  return answer;
+}
+
+function say(selector, text) {
+  Object.assign(one(selector), { hidden: !text, textContent: text });
 }
 
 function setPlaying(value) {
@@ -33,55 +47,37 @@ function setPlaying(value) {
 
 function restart() {
   restarting = true;
-  one("#error").hidden = true;
+  say("#error", "");
 }
 
-function readControls() {
-  const blend = Object.entries(valuesOf("#blend input")).filter(([, weight]) => weight);
-  const total = blend.reduce((sum, [, weight]) => sum + weight, 0);
-  const [dials, difficulty] = [valuesOf("#dials input"), one("#difficulty").valueAsNumber];
-  controls = { blend: Object.fromEntries(blend), dials, difficulty };
-  description = [
-    ...blend.map(([name, weight]) => (blend.length > 1 ? `${percent(weight / total)} ${name}` : name)),
-    ...Object.entries(dials).flatMap(([name, value]) => (value ? `${name} ${value}` : [])),
-    ...(difficulty < 1 ? [`difficulty ${percent(difficulty)}`] : []),
-  ].join(", ");
-
-  const heaviest = Math.max(...blend.map(([, weight]) => weight));
-  for (const row of all("#blend li").reverse()) {
-    const weight = one("input", row).valueAsNumber;
-    one("output", row).textContent = weight ? percent(weight / total) : "";
-    row.classList.toggle("playing", weight > 0);
-    if (weight === heaviest) screen.colour = row.dataset.colour;
-  }
-  for (const slider of all(".slider input")) {
-    slider.nextElementSibling.textContent = (slider.id === "difficulty" ? percent : numbers.format)(slider.value);
-  }
-  measured = { frames: 0, sums: [] };
-  unchanged = false;
+function showCast(cast) {
+  if (cast.rows !== shown.rows) blend.follow(cast.rows);
+  if (cast.marks !== shown.marks) one(".traits").innerHTML = cast.marks; // escaped by the template
+  if (cast.bar !== shown.bar) say("#bar", cast.bar);
+  if (cast.trouble !== shown.trouble) say("#unread", cast.trouble);
+  all("#dials small").forEach((note, i) => (note.textContent = cast.dials[i]));
+  shown = cast;
 }
 
-function pick(row) {
-  for (const slider of all("#blend input")) slider.value = row.contains(slider) ? 1 : 0;
-  const sliders = all("#dials input, #difficulty");
-  JSON.parse(row.dataset.settings ?? "[]").forEach((value, i) => (sliders[i].value = value));
-  readControls();
-}
-
-function measure(fresh) {
-  for (const { traits } of fresh) measured.sums = traits.map((value, i) => value + (measured.sums[i] ?? 0));
-  one("#measured").textContent = numbers.format(Math.round((measured.frames += fresh.length) / rate));
-  all(".trait").forEach((row, i) => {
-    const mean = measured.sums[i] / measured.frames;
+function showFigures({ score, seconds = 0, traits = [] }) {
+  one("#score").textContent = numbers.format(score);
+  one("#measured").textContent = numbers.format(Math.round(seconds));
+  for (const row of all(".trait")) {
+    const mean = traits[row.dataset.index];
     const at = (mean - row.dataset.low) / (row.dataset.high - row.dataset.low);
-    one("output", row).textContent = numbers.format(mean);
-    Object.assign(one(".own", row), { hidden: false, style: `--at: clamp(0, ${Number.isFinite(at) ? at : 0.5}, 1)` });
-  });
+    one("output", row).textContent = traits.length ? numbers.format(mean) : "";
+    const style = `--at: clamp(0, ${Number.isFinite(at) ? at : 0.5}, 1)`;
+    Object.assign(one(".own", row), { hidden: !traits.length, style });
+  }
 }
 
-function noteScore(score) {
+function showContext() {
+  for (const slider of all("#context input")) slider.nextElementSibling.textContent = numbers.format(slider.value);
+}
+
+function noteScore({ score, changed }, description) {
   const [row, label, value] = ["li", "span", "b"].map((tag) => document.createElement(tag));
-  label.textContent = label.title = unchanged ? description : "changed during play";
+  label.textContent = label.title = changed ? "changed during play" : description;
   value.textContent = numbers.format(score);
   row.append(label, value);
   one("#scores").prepend(row);
@@ -96,15 +92,16 @@ function explain(trouble) {
 async function fetchFrames() {
   const lacking = Math.ceil(position + LEAD_SECONDS * rate * one("#speed").value + 1 - frames.length);
   if (restarting) {
-    [restarting, unchanged] = [false, true];
-    frames = await post("/start", { seed: one("#seed").valueAsNumber, context: valuesOf("#context [name]") });
+    restarting = false;
+    const context = Object.fromEntries(all("#context [name]").map(({ name, value }) => [name, JSON.parse(value)]));
+    frames = await post("/start", { tab, seed: one("#seed").valueAsNumber, context });
     position = 0;
   } else if (playing && lacking > 0 && !frames.at(-1).over) {
-    const answer = await post("/play", { controls, frames: Math.min(lacking, mostFrames) });
+    const { controls, description } = blend;
+    const answer = await post("/play", { tab, controls, frames: Math.min(lacking, mostFrames) });
     frames.push(...answer.frames);
-    measure(answer.frames);
     if (answer.trouble) explain(answer.trouble);
-    if (frames.at(-1).over) noteScore(frames.at(-1).score);
+    if (frames.at(-1).over) noteScore(frames.at(-1), description);
   }
 }
 
@@ -112,52 +109,67 @@ function advance(seconds) {
   const last = frames.length - 1;
   if (playing) position += seconds * rate * (position < last ? one("#speed").value : 1);
   if (!frames[last].over) position = Math.min(position, last);
-  if (position > last + PAUSE_SECONDS * rate) {
+  if (position > last + PAUSE_SECONDS * rate && !waiting) {
     if (!one("#keep").checked) one("#seed").stepUp();
     position = last;
     restart();
   }
-  one("#score").textContent = numbers.format(screen.show(frames, position).score);
+  screen.colour = blend.colour;
+  showFigures(screen.show(frames, position));
   for (let i = Math.floor(position) - 1; frames[i]?.picture; i--) frames[i].picture = null; // they fill memory
 }
 
 async function save(event) {
   event.preventDefault();
-  const [field, status] = [one("#save input"), one("#saved")];
+  const [field, button, status] = ["#save input", "#save button", "#saved"].map((selector) => one(selector));
+  const { controls } = blend;
+  const name = field.value.trim();
+  Object.assign(status, { className: "note", textContent: `Saving ${name}, and measuring how it plays…` });
+  one("#problems").replaceChildren();
+  button.disabled = true;
   try {
-    const name = field.value.trim();
-    one("#blend").innerHTML = (await post("/save", { name, controls })).rows; // escaped by the template
-    pick(all("#blend input").find((slider) => slider.name === name).parentNode);
+    const answer = await post("/save", { name, controls });
+    const movedOn = controls !== blend.controls;
+    showCast(answer.cast);
+    if (!movedOn) blend.pickByName(name);
     one("#blend").scrollTop = one("#blend").scrollHeight;
-    Object.assign(status, { className: "note", textContent: `Saved ${name}. Export again to ship it.` });
+    one("#problems").innerHTML = answer.problems; // escaped by the template
+    status.textContent = `Saved ${name}. Export again to ship it.`;
     field.value = "";
   } catch (error) {
     Object.assign(status, { className: "note bad", textContent: error.message });
   }
+  button.disabled = false;
 }
 
-one("aside").oninput = ({ target }) => {
-  if (target.closest("#save")) return;
-  if (all("#blend input").every((slider) => !slider.valueAsNumber)) target.value = target.step; // somebody has to play
-  readControls();
-};
-one("#blend").onclick = ({ target }) => target.closest("button") && pick(target.closest("li"));
-for (const field of all("#seed, #context [name]")) field.onchange = restart;
+for (const part of all("#blend, #dials, #difficulty")) part.oninput = ({ target }) => blend.slide(target);
+one("#blend").onclick = ({ target }) => target.closest("button") && blend.pick(target.closest("li"));
+for (const field of all("#seed, #context [name]")) Object.assign(field, { oninput: showContext, onchange: restart });
 one("#again").onclick = () => (restart(), setPlaying(true));
 one("#play").onclick = () => {
   if (!one("#error").hidden) restart();
   setPlaying(!playing);
 };
 one("#save").onsubmit = save;
+addEventListener("focus", () => (looked = Infinity)); // back from the editor
+addEventListener("pagehide", () => send("/leave", { tab }).catch(() => {}));
 
-readControls();
+showCast(cast);
+showContext();
 everyFrame(async (seconds) => {
   if (frames.length) advance(seconds);
+  looked += seconds;
   if (waiting) return;
   waiting = true;
-  await fetchFrames().catch((error) => {
-    Object.assign(one("#error"), { hidden: false, textContent: error.message });
+  try {
+    if (looked > FOLLOW_SECONDS) {
+      looked = 0;
+      showCast(await post("/follow", {}));
+    }
+    await fetchFrames();
+  } catch (error) {
+    say("#error", error.message);
     setPlaying(false);
-  });
+  }
   waiting = false;
 });
