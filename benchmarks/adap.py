@@ -19,14 +19,14 @@ import numpy as np
 from casts import RUNS, SCORING_SEED, train
 
 from duplex_sdk import Cast
-from duplex_sdk.analysis.evaluation import Evaluator
 from duplex_sdk.config import parse_config, to_data
-from duplex_sdk.crowd import draw_crowd
 from duplex_sdk.envs.episodes import Episode
-from duplex_sdk.envs.opening import open_world
+from duplex_sdk.envs.open import open_world
+from duplex_sdk.evaluation.evaluator import Evaluator
 from duplex_sdk.games.farm_rules import farm_rules
 from duplex_sdk.games.soccer_bots import BOTS
-from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.spec.crowd import draw_crowd
+from duplex_sdk.storage.folder import RunFolder
 
 MATCHES, SOCCER_GAMES, SEARCH_GAMES = 100, 1000, 96
 FUNCTIONS = {"x² + 0.5": lambda x: x**2 + 0.5, "−x": lambda x: -x, "x − 0.75": lambda x: x - 0.75}

@@ -39,7 +39,7 @@ def peer_rate(game: str, passes: int) -> float:
 
 def our_rate(game: str, passes: int, overrides: tuple[str, ...]) -> float:
     import duplex_sdk
-    from duplex_sdk.training.folder import RunFolder
+    from duplex_sdk.storage.folder import RunFolder
 
     config = {
         "env": {"id": game, "copies": COPIES, "workers": 0},

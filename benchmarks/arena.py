@@ -10,8 +10,8 @@ import numpy as np
 from casts import RUNS, SCORING_SEED, SUITES, result
 
 from duplex_sdk import Cast
-from duplex_sdk.analysis.evaluation import Evaluator
-from duplex_sdk.envs.opening import open_world
+from duplex_sdk.envs.open import open_world
+from duplex_sdk.evaluation.evaluator import Evaluator
 from duplex_sdk.games.fighter import TACTICS, score
 
 KNOWN, UNSEEN = 20, 100  # episodes of each character: for its centroid, and to be guessed

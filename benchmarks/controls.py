@@ -12,12 +12,12 @@ from arena import nearest, traits
 from casts import RUNS, SCORING_SEED, SUITES, result
 
 from duplex_sdk import Cast, train
-from duplex_sdk.analysis.evaluation import Evaluator
-from duplex_sdk.analysis.rollouts import play
-from duplex_sdk.envs.opening import open_world
+from duplex_sdk.envs.open import open_world
 from duplex_sdk.envs.world import FIRST, Rows
+from duplex_sdk.evaluation.evaluator import Evaluator
+from duplex_sdk.evaluation.rollouts import play
 from duplex_sdk.export.graph import Inputs
-from duplex_sdk.policy import DIAL_SETTINGS
+from duplex_sdk.networks.policy import DIAL_SETTINGS
 
 SEEDS = range(SCORING_SEED, SCORING_SEED + 20)
 DIFFICULTIES, SWITCH_EVERY = (0.3, 0.5, 0.7), 100

@@ -12,7 +12,7 @@ import numpy as np
 from casts import RUNS, SCORING_SEED, train
 
 from duplex_sdk import Cast
-from duplex_sdk.analysis.figures import Figures, describe_context
+from duplex_sdk.results.figures import Figures, describe_context
 
 ROWS = {
     "duplex": (),

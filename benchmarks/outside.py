@@ -17,7 +17,7 @@ from casts import SCORING_SEED, train_command
 from peer_environment import peer_command
 
 from duplex_sdk import Cast
-from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.storage.folder import RunFolder
 
 # Game: env.id, the cast's budget in steps, the return to pass, and the most seconds that the peer trains.
 GAMES = {

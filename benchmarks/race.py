@@ -20,16 +20,16 @@ from peer_environment import peer_command
 from safetensors.torch import load
 
 from duplex_sdk import Cast
-from duplex_sdk.algorithms.flat import flatten
-from duplex_sdk.analysis.evaluation import Evaluator
-from duplex_sdk.analysis.figures import Figures
-from duplex_sdk.analysis.lineup import Lineup
-from duplex_sdk.analysis.measuring import Measurer, pages_for
-from duplex_sdk.analysis.scorebook import RANDOM, Scorebook
-from duplex_sdk.analysis.summary import summarise
+from duplex_sdk.algorithms.common.flat import flatten
 from duplex_sdk.config import load_config
-from duplex_sdk.envs.opening import open_world
-from duplex_sdk.policy import Policy
+from duplex_sdk.envs.open import open_world
+from duplex_sdk.evaluation.evaluator import Evaluator
+from duplex_sdk.evaluation.measuring import Measurer, pages_for
+from duplex_sdk.networks.policy import Policy
+from duplex_sdk.results.figures import Figures
+from duplex_sdk.results.lineup import Lineup
+from duplex_sdk.results.scorebook import RANDOM, Scorebook
+from duplex_sdk.results.summary import summarise
 
 GOAL, SPREAD = 3000, 0.2
 EPISODES = 20

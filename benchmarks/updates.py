@@ -14,12 +14,12 @@ import torch
 from peer_environment import peer_command
 from torch.utils.flop_counter import FlopCounterMode
 
+from duplex_sdk.algorithms.common.backend import choose_backend
 from duplex_sdk.algorithms.duplex import learner as learning
-from duplex_sdk.algorithms.engine import choose_engine
-from duplex_sdk.analysis.rollouts import play_at_random
 from duplex_sdk.config import load_config
-from duplex_sdk.envs.opening import open_world
-from duplex_sdk.policy import Policy
+from duplex_sdk.envs.open import open_world
+from duplex_sdk.evaluation.rollouts import play_at_random
+from duplex_sdk.networks.policy import Policy
 
 SECONDS, REPEATS = 1.5, 3
 # Name: (policy delay, overrides). Stable-Baselines3 has no policy delay, so it is compared with a delay of 1.
@@ -38,7 +38,7 @@ OURS = {
 def ready_learner(overrides: list[str]) -> learning.DuplexLearner:
     config = load_config(Path(__file__).parents[1] / "samples/walker.yaml", ["env.workers=0", *overrides])
     with closing(open_world(config)) as world:
-        learner = learning.DuplexLearner(config, Policy(world.layout, config), world.seats, choose_engine(config))
+        learner = learning.DuplexLearner(config, Policy(world.layout, config), world.seats, choose_backend(config))
         learner.meet_random_policy(play_at_random(world, learner.policy, range(world.matches)), world.time_limit)
         rows = world.start(range(world.matches), restart=True)
         while not learner.updates:

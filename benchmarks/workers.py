@@ -23,7 +23,7 @@ class Waiting(gym.Wrapper):
 
 
 def rate(workers: int, cluster: str | None) -> float:
-    from duplex_sdk.training.folder import RunFolder
+    from duplex_sdk.storage.folder import RunFolder
 
     env = {"id": f"{__file__}:Waiting", "workers": workers, "cluster": cluster}
     settings = {"cast": {"size": 2, "calibrate": False}, "algorithm": {"warmup_steps": 64}, "budget": {"minutes": 0.15}}

@@ -10,8 +10,8 @@ from duplex_sdk.cast import Cast
 from duplex_sdk.config import Config, load_config, parse_config
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.report.terminal import new_console, print_figures
+from duplex_sdk.storage.folder import RunFolder
 from duplex_sdk.training.checkup import Checkup, check_game
-from duplex_sdk.training.folder import RunFolder
 from duplex_sdk.training.run import train_run
 
 Source = str | PathLike[str] | Mapping[str, Any] | Callable[..., Any]

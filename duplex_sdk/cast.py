@@ -11,28 +11,28 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from duplex_sdk.analysis.adaptation import EVALUATIONS, Adaptation, adapt
-from duplex_sdk.analysis.aims import Aim, changed_game
-from duplex_sdk.analysis.controls import Controls
-from duplex_sdk.analysis.diagnoses import with_folders
-from duplex_sdk.analysis.expectations import Expectations, Verdict, check_expectations
-from duplex_sdk.analysis.figures import Figures
-from duplex_sdk.analysis.measuring import MOST_EPISODES
-from duplex_sdk.analysis.rollouts import EVALUATION_SEED
-from duplex_sdk.analysis.shipped import Shipped
 from duplex_sdk.config import Config, Reference, load_document
 from duplex_sdk.envs.world import TRAINING_SEEDS
 from duplex_sdk.errors import ConfigError, DuplexError
+from duplex_sdk.evaluation.adaptation import EVALUATIONS, Adaptation, adapt
+from duplex_sdk.evaluation.aims import Aim, changed_game
+from duplex_sdk.evaluation.expectations import Expectations, Verdict, check_expectations
+from duplex_sdk.evaluation.measuring import MOST_EPISODES
+from duplex_sdk.evaluation.rollouts import EVALUATION_SEED
 from duplex_sdk.export.baking import bake as bake_into
 from duplex_sdk.export.graph import Graph
 from duplex_sdk.export.manifest import build_manifest, manifest_text, require_replaceable
-from duplex_sdk.export.mlagents import mlagents_export
+from duplex_sdk.export.mlagents.graph import mlagents_export
 from duplex_sdk.export.verify import verified_graph
-from duplex_sdk.files import write_atomically
-from duplex_sdk.policy import Policy
+from duplex_sdk.networks.policy import Policy
+from duplex_sdk.results.controls import Controls
+from duplex_sdk.results.diagnoses import with_folders
+from duplex_sdk.results.figures import Figures
+from duplex_sdk.results.shipped import Shipped
 from duplex_sdk.runtime import Model, Who
-from duplex_sdk.training.folder import RunFolder
-from duplex_sdk.training.keeper import Keeper
+from duplex_sdk.storage.folder import RunFolder
+from duplex_sdk.storage.keeper import Keeper
+from duplex_sdk.system.files import write_atomically
 
 logger = logging.getLogger(__name__)
 
@@ -242,7 +242,7 @@ class Cast:
         if bake is not None:
             baked = {"personality": self.model.personality(bake)}
             if context or self.config.contexts:
-                baked["context"] = self.config.situations.encode(context or {})
+                baked["context"] = self.config.context_space.encode(context or {})
         if target == "mlagents":
             return mlagents_export(self.policy, self.model.manifest, baked)
         if baked:

@@ -10,7 +10,7 @@ from duplex_sdk.errors import ConfigError
 from duplex_sdk.report.page import write_report
 from duplex_sdk.report.racing_lines import draw_racing_lines
 from duplex_sdk.runtime import Model
-from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.storage.folder import RunFolder
 
 CONFIG = {
     "env": {"id": "duplex/Racer-v0"},

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from duplex_sdk.contexts import Contexts
-from duplex_sdk.crowd import draw_crowd
 from duplex_sdk.errors import ConfigError, DuplexError
-from duplex_sdk.inputs import MASK, Input, InputError, Mask, observed_mask
-from duplex_sdk.manifests import FORMAT, declared_inputs, migrated
-from duplex_sdk.nesting import nest
-from duplex_sdk.personalities import Character, Personalities, Who
+from duplex_sdk.spec.contexts import Contexts
+from duplex_sdk.spec.crowd import draw_crowd
+from duplex_sdk.spec.inputs import MASK, Input, InputError, Mask, observed_mask
+from duplex_sdk.spec.manifests import FORMAT, declared_inputs, migrated
+from duplex_sdk.spec.nesting import nest
+from duplex_sdk.spec.who import Character, Personalities, Who
 
 __all__ = ["FORMAT", "TOLERANCE", "Model", "Who", "open_session"]
 

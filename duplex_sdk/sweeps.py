@@ -11,15 +11,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from duplex_sdk.analysis.figures import Figures
 from duplex_sdk.api import train
 from duplex_sdk.cast import Cast
 from duplex_sdk.config import Config, load_config, to_data
-from duplex_sdk.envs.cluster import LOCAL, join_cluster
+from duplex_sdk.envs.workers.cluster import LOCAL, join_cluster
 from duplex_sdk.errors import ConfigError, DuplexError
-from duplex_sdk.files import write_atomically
-from duplex_sdk.machine import adopt_path
-from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.results.figures import Figures
+from duplex_sdk.storage.folder import RunFolder
+from duplex_sdk.system.files import write_atomically
+from duplex_sdk.system.processes import adopt_path
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ import stand_in_player
 
 import duplex_sdk
 from duplex_sdk.config import parse_config
-from duplex_sdk.envs.opening import open_world
+from duplex_sdk.envs.open import open_world
 
 
 class Build:

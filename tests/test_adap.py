@@ -13,13 +13,13 @@ from test_runs import interrupt_at, weights
 from test_spaces import ACTIONS, OBSERVATIONS, Echo, Quiz, squad
 
 from duplex_sdk import ConfigError
-from duplex_sdk.algorithms import compiled
 from duplex_sdk.algorithms.adap.learner import AdapLearner
-from duplex_sdk.algorithms.engine import choose_engine
-from duplex_sdk.analysis.rollouts import play_at_random
-from duplex_sdk.envs.opening import open_world
-from duplex_sdk.policy import Policy
-from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.algorithms.common import compiled
+from duplex_sdk.algorithms.common.backend import choose_backend
+from duplex_sdk.envs.open import open_world
+from duplex_sdk.evaluation.rollouts import play_at_random
+from duplex_sdk.networks.policy import Policy
+from duplex_sdk.storage.folder import RunFolder
 
 
 class Doors(Game):
@@ -135,7 +135,7 @@ def test_agents_that_come_and_go_learn_and_resume_exactly(tmp_path, monkeypatch)
 def play(config, rounds):
     torch.manual_seed(0)
     world = open_world(config)
-    learner = AdapLearner(config, Policy(world.layout, config), world.seats, choose_engine(config))
+    learner = AdapLearner(config, Policy(world.layout, config), world.seats, choose_backend(config))
     learner.meet_random_policy(play_at_random(world, learner.policy, range(4)), world.time_limit)
     learner.warm_up()
     rows = world.start(range(world.matches), restart=True)

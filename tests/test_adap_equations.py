@@ -9,9 +9,9 @@ from conftest import adap_config
 from games import Game
 
 from duplex_sdk.algorithms.adap import equations
-from duplex_sdk.analysis.auditions import pick_cast
-from duplex_sdk.envs.opening import open_world
-from duplex_sdk.policy import Policy
+from duplex_sdk.algorithms.adap.selection import pick_cast
+from duplex_sdk.envs.open import open_world
+from duplex_sdk.networks.policy import Policy
 
 
 def test_advantages_follow_each_agent_through_steps_in_any_order():

@@ -12,11 +12,11 @@ from pettingzoo import ParallelEnv
 from typer.testing import CliRunner
 
 from duplex_sdk import Cast, ConfigError
-from duplex_sdk.analysis import adaptation
 from duplex_sdk.cli import app
 from duplex_sdk.envs.world import TRAINING_SEEDS
+from duplex_sdk.evaluation import adaptation
 from duplex_sdk.runtime import Model
-from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.storage.folder import RunFolder
 
 
 class Mark(Game):

@@ -15,13 +15,13 @@ from test_runs import interrupt_at, weights
 
 import duplex_sdk
 from duplex_sdk import ConfigError
+from duplex_sdk.algorithms.common.backend import choose_backend
 from duplex_sdk.algorithms.duplex.casting import EXPLORING
 from duplex_sdk.algorithms.duplex.learner import DuplexLearner
-from duplex_sdk.algorithms.engine import choose_engine
-from duplex_sdk.analysis.rollouts import play
-from duplex_sdk.envs.opening import open_world
+from duplex_sdk.envs.open import open_world
 from duplex_sdk.envs.world import TERMINATED, TRUNCATED
-from duplex_sdk.policy import Policy
+from duplex_sdk.evaluation.rollouts import play
+from duplex_sdk.networks.policy import Policy
 
 
 class Party(ParallelEnv):
@@ -93,7 +93,7 @@ def flawless(observation, mask):
 
 def collect(config, rounds):
     with closing(open_world(config)) as world:
-        learner = DuplexLearner(config, Policy(world.layout, config), world.seats, choose_engine(config))
+        learner = DuplexLearner(config, Policy(world.layout, config), world.seats, choose_backend(config))
         rows = world.start(range(min(world.matches, config.env.copies)), restart=True)
         for _ in range(rounds):
             world.send(learner.act(rows))

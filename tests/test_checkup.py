@@ -16,8 +16,8 @@ from pettingzoo import AECEnv
 
 import duplex_sdk
 from duplex_sdk import Cast, ConfigError, GameError
-from duplex_sdk.algorithms.scales import Moments
-from duplex_sdk.envs.opening import open_world
+from duplex_sdk.algorithms.common.statistics import Moments
+from duplex_sdk.envs.open import open_world
 from duplex_sdk.envs.translator import Translator
 from duplex_sdk.errors import some
 

@@ -9,9 +9,9 @@ from conftest import SMALL
 from matplotlib.image import imread
 
 import duplex_sdk
-from duplex_sdk.analysis.expectations import Expectations
 from duplex_sdk.config import load_config, load_document, parse_config
 from duplex_sdk.demo import CONFIG
+from duplex_sdk.evaluation.expectations import Expectations
 from duplex_sdk.runtime import Model
 
 SAMPLES = Path(__file__).parents[1] / "samples"

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import duplex_sdk
 from duplex_sdk import ConfigError, DuplexError
 from duplex_sdk.cli import app
-from duplex_sdk.envs.cluster import join_cluster
+from duplex_sdk.envs.workers.cluster import join_cluster
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -8,17 +8,17 @@ from games import Game, box
 
 import duplex_sdk
 from duplex_sdk import ConfigError
+from duplex_sdk.algorithms.common.backend import choose_backend
 from duplex_sdk.algorithms.duplex.learner import DuplexLearner
-from duplex_sdk.algorithms.engine import choose_engine
-from duplex_sdk.analysis.rollouts import play_at_random
-from duplex_sdk.anchors import nearness
 from duplex_sdk.envs.fields import action_fields, observation_fields
 from duplex_sdk.envs.world import FIRST, TERMINATED, Rows
+from duplex_sdk.evaluation.rollouts import play_at_random
 from duplex_sdk.export.graph import Inputs
 from duplex_sdk.export.verify import verified_graph
-from duplex_sdk.policy import Policy
+from duplex_sdk.networks.anchors import nearness
+from duplex_sdk.networks.policy import Policy
 from duplex_sdk.runtime import Model
-from duplex_sdk.spaces import Layout
+from duplex_sdk.spec.spaces import Layout
 
 
 class Ranges:
@@ -72,7 +72,7 @@ def test_each_context_gets_its_own_cast_and_its_own_floor():
     )
     torch.manual_seed(0)
     policy = Policy(world.layout, config)
-    learner = DuplexLearner(config, policy, world.seats, choose_engine(config))
+    learner = DuplexLearner(config, policy, world.seats, choose_backend(config))
     learner.meet_random_policy(play_at_random(world, policy, range(64)), world.time_limit)
     rows = world.start(range(world.seats), restart=True)
     while learner.steps < steps:
@@ -153,7 +153,7 @@ class Fork(Game):
 
 
 def test_where_the_best_route_depends_on_the_context_pooling_misses_the_floor(tmp_path, monkeypatch):
-    monkeypatch.setattr("duplex_sdk.analysis.reins.OWN_SHARES", ())  # so that this shows what training did
+    monkeypatch.setattr("duplex_sdk.algorithms.duplex.floor.OWN_SHARES", ())  # so that this shows what training did
 
     def days(per_context):
         settings = {"traits": {"lane": {"info": "lane"}}, "contexts": {"day": {"choices": ["dry", "wet"]}}}

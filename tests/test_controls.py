@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 from duplex_sdk import Cast, ConfigError
 from duplex_sdk.algorithms.duplex import equations
-from duplex_sdk.analysis.calibration import lapses_for
 from duplex_sdk.cli import app
+from duplex_sdk.evaluation.calibration import impairments_for
 from duplex_sdk.runtime import Model
 
 
@@ -68,7 +68,7 @@ def test_a_dial_asks_for_a_distance_and_no_more():
 
 
 def test_a_noisy_curve_is_inverted():
-    lapses = lapses_for(np.array([0.9, 0.5, 0.1]), np.array([0.6, 0.2, 0.4]), np.array([0.0, 1.1, 0.5]))
+    lapses = impairments_for(np.array([0.9, 0.5, 0.1]), np.array([0.6, 0.2, 0.4]), np.array([0.0, 1.1, 0.5]))
     assert lapses == pytest.approx([0.2 + 0.2 / 3, 0.4, 0.56], abs=0.005)
 
 

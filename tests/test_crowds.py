@@ -6,10 +6,10 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 from pettingzoo.utils import BaseParallelWrapper
 
 from duplex_sdk.config import parse_config
-from duplex_sdk.envs.copies import ParallelCopies
-from duplex_sdk.envs.crowd_copies import CrowdCopies
-from duplex_sdk.envs.making import make_env
-from duplex_sdk.envs.opening import open_world
+from duplex_sdk.envs.open import open_world
+from duplex_sdk.envs.python.batched import BatchedCopies
+from duplex_sdk.envs.python.copies import ParallelCopies
+from duplex_sdk.envs.python.making import make_env
 from duplex_sdk.envs.teams import random_actions
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.games.farm_rules import PRESETS
@@ -62,7 +62,7 @@ def test_each_game_follows_pettingzoos_rules(name):
 def test_matches_stepped_together_give_the_rows_of_matches_stepped_apart(name, restart):
     wrapped = {"id": lambda: BaseParallelWrapper(make(GAMES[name][0])), "kwargs": {}}
     worlds = world_of(name), world_of(name, **wrapped)
-    assert [type(getattr(world, "world", world).copies) for world in worlds] == [CrowdCopies, ParallelCopies]
+    assert [type(getattr(world, "world", world).copies) for world in worlds] == [BatchedCopies, ParallelCopies]
     seeds = [5, 2**30 + 70, 900][: 2 + restart]
     together, apart = (as_arrays(play(world, world.start(seeds, restart), 35)) for world in worlds)
     np.testing.assert_equal(together, apart)

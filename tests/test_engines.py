@@ -5,8 +5,8 @@ from games import Gamepad
 from test_replay import play
 
 from duplex_sdk import ConfigError
-from duplex_sdk.algorithms import compiled
-from duplex_sdk.algorithms.engine import choose_engine
+from duplex_sdk.algorithms.common import compiled
+from duplex_sdk.algorithms.common.backend import choose_backend
 
 
 @pytest.fixture(autouse=True)
@@ -43,9 +43,9 @@ def test_compiled_and_eager_updates_agree_and_compiling_happens_once(run, tmp_pa
 
 def test_without_a_compiler_training_is_eager_unless_compiling_was_demanded(monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
-    assert not choose_engine(small_config(Gamepad)).native
+    assert not choose_backend(small_config(Gamepad)).native
     with pytest.raises(ConfigError, match=r"no C\+\+ compiler"):
-        choose_engine(small_config(Gamepad, "compile=true"))
+        choose_backend(small_config(Gamepad, "compile=true"))
 
 
 def test_a_compiler_that_fails_does_not_cost_the_run(monkeypatch, caplog):
@@ -53,7 +53,7 @@ def test_a_compiler_that_fails_does_not_cost_the_run(monkeypatch, caplog):
         raise RuntimeError("cannot find Python.h")
 
     monkeypatch.setattr(compiled.NativeStep, "_compile", fail)
-    monkeypatch.setattr("duplex_sdk.algorithms.engine.has_compiler", lambda: True)
+    monkeypatch.setattr("duplex_sdk.algorithms.common.backend.has_compiler", lambda: True)
     assert torch.equal(after_three_rounds("compile=true")["actor"], after_three_rounds("compile=false")["actor"])
     assert "cannot find Python.h" in caplog.text
 

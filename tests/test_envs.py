@@ -11,11 +11,11 @@ from gymnasium import spaces
 
 import duplex_sdk
 from duplex_sdk import ConfigError, GameError
-from duplex_sdk.analysis.rollouts import play
-from duplex_sdk.envs.copies import SeparateCopies, VectorCopies
-from duplex_sdk.envs.opening import open_world
-from duplex_sdk.envs.workers import WorkerCopies
+from duplex_sdk.envs.open import open_world
+from duplex_sdk.envs.python.copies import SeparateCopies, VectorCopies
+from duplex_sdk.envs.workers.pool import WorkerCopies
 from duplex_sdk.envs.world import TRAINING_SEEDS
+from duplex_sdk.evaluation.rollouts import play
 
 
 def steady_play(config, kind=object, seeds=range(5)):
@@ -154,4 +154,4 @@ def test_workers_find_a_printing_game_in_a_path_with_a_space(tmp_path):
 def test_a_failing_worker_is_reported_and_leaves_no_process(run, fault, message):
     with pytest.raises(GameError, match=message):
         train_small("games:Poisoned", run, "env.workers=2", f"env.kwargs.fault={fault}")
-    assert [child for child in psutil.Process().children() if "duplex_sdk.envs.pipes" in child.cmdline()] == []
+    assert [child for child in psutil.Process().children() if "duplex_sdk.envs.workers.pipes" in child.cmdline()] == []

@@ -9,15 +9,16 @@ from gymnasium import spaces
 from pytest import approx  # noqa: PT013
 from torch import tensor
 
-from duplex_sdk.algorithms import flat
-from duplex_sdk.algorithms.duplex import equations, schedules
-from duplex_sdk.algorithms.duplex.critic import Critic
-from duplex_sdk.algorithms.scales import Events, Level, Moments
-from duplex_sdk.algorithms.survey import Survey
+from duplex_sdk.algorithms.common import flat
+from duplex_sdk.algorithms.common.game_stats import GameStats
+from duplex_sdk.algorithms.common.statistics import Events, Moments, ValueOffset
+from duplex_sdk.algorithms.duplex import equations
+from duplex_sdk.algorithms.duplex import tuning as schedules
+from duplex_sdk.algorithms.duplex.networks import Critic
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.envs.fields import action_fields, observation_fields
-from duplex_sdk.perception import Encoder
-from duplex_sdk.spaces import Layout
+from duplex_sdk.networks.encoders import ObsNormaliser
+from duplex_sdk.spec.spaces import Layout
 
 MEANS = np.array([[0.0, 0.0], [3.0, 4.0], [3.0, 5.0]])
 
@@ -103,14 +104,14 @@ def test_taking_a_level_off_lowers_every_value_by_that_level(terminated, value):
 
 
 def test_the_level_is_the_value_of_steady_play():
-    level = Level()
+    level = ValueOffset()
     for _ in range(500):
         level.add(np.full(1000, 3.0), np.arange(1000) < 10)
     assert level.value(0.99) == approx(3 / (0.01 + 0.01))
 
 
 def test_the_critic_looks_a_fifth_of_an_episode_ahead_unless_the_discount_was_chosen():
-    survey = Survey(Layout(observations=(), actions=(), traits=("height",)))
+    survey = GameStats(Layout(observations=(), actions=(), traits=("height",)))
     for steps, chosen, wanted in [(200, None, 0.975), (1000, None, 0.99), (10, None, 0.95), (1000, 0.999, 0.999)]:
         survey.horizon[...] = steps
         assert schedules.discounts(survey.discount(chosen), 1).tolist() == [wanted, min(wanted, 0.98)]
@@ -139,7 +140,7 @@ def test_the_expectation_over_buttons_is_exact():
     pad = spaces.Tuple([spaces.Box(-1, 1), spaces.MultiDiscrete([2, 3])])
     layout = Layout(observations=observation_fields(spaces.Box(0, 1)), actions=action_fields(pad), traits=())
     critic, situation, stick = (
-        Critic(Encoder(layout, 1), style_size=1, heads=4, width=8),
+        Critic(ObsNormaliser(layout, 1), style_size=1, heads=4, width=8),
         torch.randn(1, 2),
         torch.randn(1, 1),
     )
@@ -170,7 +171,7 @@ def test_only_rare_and_brief_traits_count_as_events():
 
 @pytest.mark.parametrize(("last_reward", "discount"), [(-100, 0.995), (-1, 0.99)])
 def test_a_game_that_pays_at_its_end_is_looked_at_further_ahead(last_reward, discount):
-    survey = Survey(Layout(observations=(), actions=(), traits=()))
+    survey = GameStats(Layout(observations=(), actions=(), traits=()))
     crashes = [
         Episode(0, 0, last_reward - n, n, np.zeros(0), np.zeros(0), True, last_reward=last_reward) for n in (80, 90)
     ]

@@ -15,10 +15,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from duplex_sdk import Cast, ConfigError, DuplexError
-from duplex_sdk.envs.tryout import try_out
+from duplex_sdk.envs.python.probe import probe_game
 from duplex_sdk.export.graph import Graph
 from duplex_sdk.export.verify import probes, verified_graph
-from duplex_sdk.policy import Policy
+from duplex_sdk.networks.policy import Policy
 from duplex_sdk.runtime import Model
 
 
@@ -59,7 +59,7 @@ def test_evaluation_repeats_and_leaves_the_normaliser_unmoved(odd):
 def test_a_saturated_action_stays_inside_its_bounds(dtype, side):
     space = box(-0.1, 0.1, 2, dtype)
     config = small_config(lambda: with_spaces(box(0, 1), space))
-    translator = try_out(config).translator
+    translator = probe_game(config).translator
     policy = Policy(translator.layout, config).requires_grad_(False)
     policy.actor.head.bias.fill_(side)
     action = Graph(policy).act(probes(policy, 1), "action")[0]
@@ -114,7 +114,7 @@ def test_the_manifest_describes_the_graph(gamepad):
 def test_buttons_declared_before_the_stick_keep_their_own_values():
     pad = spaces.Dict([("jump", spaces.Discrete(2, start=5)), ("move", box(10, 11)), ("aim", box(-3, -2))])
     config = small_config(lambda: with_spaces(box(0, 1), pad))
-    graph = verified_graph(Policy(try_out(config).translator.layout, config))
+    graph = verified_graph(Policy(probe_game(config).translator.layout, config))
     jump, move, aim = graph.session.run(
         ["action.jump", "action.move", "action.aim"], graph.feed(probes(graph.policy, 1))
     )
@@ -226,7 +226,7 @@ def test_any_images_lists_and_history_export(picture, entities, plain, history):
     seen = spaces.Dict(eye=picture, foes=spaces.Box(-1, 1, entities), **{"own": plain} if plain else {})
     observation = {"entities": ["foes"], "history": history}
     config = small_config(lambda: with_spaces(seen, spaces.Discrete(3)), observation=observation)
-    graph = verified_graph(Policy(try_out(config).translator.layout, config))
+    graph = verified_graph(Policy(probe_game(config).translator.layout, config))
     assert [field.kind for field in graph.layout.observations[:2]] == ["image", "entities"]
 
 

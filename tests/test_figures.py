@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from duplex_sdk.analysis.contrasts import Contrasts
-from duplex_sdk.analysis.lineup import Lineup
-from duplex_sdk.analysis.names import corrected_names, descriptive_names
-from duplex_sdk.analysis.scorebook import RANDOM, Page, Scorebook, sample_of
-from duplex_sdk.analysis.summary import summarise
-from duplex_sdk.analysis.verdicts import wilson
 from duplex_sdk.envs.episodes import Episode
+from duplex_sdk.results.contrasts import Contrasts
+from duplex_sdk.results.lineup import Lineup
+from duplex_sdk.results.names import corrected_names, descriptive_names
+from duplex_sdk.results.scorebook import RANDOM, Page, Scorebook, sample_of
+from duplex_sdk.results.summary import summarise
+from duplex_sdk.results.verdicts import wilson
 
 
 def episodes(returns, traits=(0, 0), finished=True):

@@ -10,9 +10,10 @@ from games import Game
 from tenacity import stop_after_attempt
 from test_runs import interrupt_at, weights
 
-from duplex_sdk import ConfigError, DuplexError, files
+from duplex_sdk import ConfigError, DuplexError
 from duplex_sdk.demo import run_demo
-from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.storage.folder import RunFolder
+from duplex_sdk.system import files
 
 
 def contents(folder):

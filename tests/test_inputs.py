@@ -13,7 +13,7 @@ from gymnasium.wrappers import TimeLimit
 from pettingzoo import ParallelEnv
 
 from duplex_sdk import ConfigError, DuplexError, GameError
-from duplex_sdk.envs.opening import open_world
+from duplex_sdk.envs.open import open_world
 from duplex_sdk.envs.teams import random_actions
 
 SEEN = {"eye": np.zeros((10, 8, 1), np.float32), "lamp": 2, "x": np.float32([0, 0]), "health": np.float32([1])}

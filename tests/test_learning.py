@@ -8,11 +8,11 @@ import torch
 from conftest import small_config, train_small
 from games import Game, Gamepad, TwoRoutes, box
 
+from duplex_sdk.algorithms.common.backend import choose_backend
 from duplex_sdk.algorithms.duplex.learner import DuplexLearner
-from duplex_sdk.algorithms.engine import choose_engine
-from duplex_sdk.analysis.rollouts import play_at_random
-from duplex_sdk.envs.opening import open_world
-from duplex_sdk.policy import Policy
+from duplex_sdk.envs.open import open_world
+from duplex_sdk.evaluation.rollouts import play_at_random
+from duplex_sdk.networks.policy import Policy
 
 
 def routes(run, *overrides, **game):
@@ -95,7 +95,7 @@ def test_successor_features_converge_to_the_discounted_sum_of_traits():
     config = small_config(partial(Game, 4, "terminated"), "compile=false", *overrides)
     torch.manual_seed(0)
     world = open_world(config)
-    learner = DuplexLearner(config, Policy(world.layout, config), world.seats, choose_engine(config))
+    learner = DuplexLearner(config, Policy(world.layout, config), world.seats, choose_backend(config))
     learner.meet_random_policy(play_at_random(world, learner.policy, range(4)), world.time_limit)
 
     def successors():

@@ -6,17 +6,17 @@ import torch
 from conftest import adap_config, small_config
 from games import Game, box
 
-from duplex_sdk.analysis.calibration import Calibrator
-from duplex_sdk.analysis.crowds import fit_crowd
-from duplex_sdk.analysis.evaluation import Evaluator
-from duplex_sdk.analysis.lineup import Lineup
-from duplex_sdk.analysis.measuring import Measurer, pages_for
-from duplex_sdk.analysis.reins import enforce_floor
-from duplex_sdk.analysis.scorebook import RANDOM, Scorebook
-from duplex_sdk.analysis.summary import summarise
-from duplex_sdk.crowd import draw_crowd
-from duplex_sdk.envs.opening import open_world
-from duplex_sdk.policy import Policy
+from duplex_sdk.algorithms.duplex.floor import enforce_floor
+from duplex_sdk.envs.open import open_world
+from duplex_sdk.evaluation.calibration import Calibrator
+from duplex_sdk.evaluation.crowds import fit_crowd
+from duplex_sdk.evaluation.evaluator import Evaluator
+from duplex_sdk.evaluation.measuring import Measurer, pages_for
+from duplex_sdk.networks.policy import Policy
+from duplex_sdk.results.lineup import Lineup
+from duplex_sdk.results.scorebook import RANDOM, Scorebook
+from duplex_sdk.results.summary import summarise
+from duplex_sdk.spec.crowd import draw_crowd
 
 
 class Throttle(Game):
@@ -37,7 +37,7 @@ def wired(game, throttles, *overrides):
 
 
 def measurer_of(world, policy, config):
-    book = Scorebook(seed=0, pages=pages_for(config, config.situations.drawn_grid()))
+    book = Scorebook(seed=0, pages=pages_for(config, config.context_space.drawn_grid()))
     return Measurer(Evaluator(world, policy, config), book, training_steps=10**6)
 
 

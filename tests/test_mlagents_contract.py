@@ -3,7 +3,7 @@ import onnx
 import onnx.parser
 import pytest
 
-from duplex_sdk.export.mlagents_contract import Contract, read_contract
+from duplex_sdk.export.mlagents.contract import Contract, read_contract
 
 # Two sensors, two sticks, one branch of three choices and a memory of four.
 SOUND = """

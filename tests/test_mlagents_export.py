@@ -11,16 +11,16 @@ from gymnasium import spaces
 from duplex_sdk import ConfigError, DuplexError
 from duplex_sdk.config import parse_config
 from duplex_sdk.envs.fields import action_fields, observation_fields
-from duplex_sdk.export import mlagents
 from duplex_sdk.export.baking import bake
 from duplex_sdk.export.graph import Graph
-from duplex_sdk.export.mlagents import mlagents_export
-from duplex_sdk.export.mlagents_contract import Contract, read_contract
-from duplex_sdk.export.mlagents_sensors import sensor_slots
+from duplex_sdk.export.mlagents import graph as mlagents
+from duplex_sdk.export.mlagents.contract import Contract, read_contract
+from duplex_sdk.export.mlagents.graph import mlagents_export
+from duplex_sdk.export.mlagents.sensors import sensor_slots
 from duplex_sdk.export.verify import reference_pairs
-from duplex_sdk.policy import Policy
+from duplex_sdk.networks.policy import Policy
 from duplex_sdk.runtime import Model
-from duplex_sdk.spaces import Layout, Sensor
+from duplex_sdk.spec.spaces import Layout, Sensor
 
 PAD = spaces.Dict([("jump", spaces.Discrete(3, start=5)), ("move", spaces.Box(10, 14, (2,)))])
 CONTROLS = {"personality": 5, "context": 2}

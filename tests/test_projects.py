@@ -12,10 +12,10 @@ import pytest
 from conftest import SMALL
 
 from duplex_sdk import Cast, ConfigError, train
-from duplex_sdk.analysis.rollouts import play
 from duplex_sdk.config import load_config, parse_config, to_yaml
-from duplex_sdk.envs.opening import open_world
-from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.envs.open import open_world
+from duplex_sdk.evaluation.rollouts import play
+from duplex_sdk.storage.folder import RunFolder
 
 GAME = """
 from games import Game

@@ -6,22 +6,22 @@ from games import Game, Odd, box
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from duplex_sdk.algorithms.common.backend import choose_backend
+from duplex_sdk.algorithms.common.replay import Replay, fitting_capacity
 from duplex_sdk.algorithms.duplex.learner import DuplexLearner
-from duplex_sdk.algorithms.engine import choose_engine
-from duplex_sdk.algorithms.replay import Replay, fitting_capacity
 from duplex_sdk.envs.fields import observation_fields
-from duplex_sdk.envs.opening import open_world
+from duplex_sdk.envs.open import open_world
 from duplex_sdk.envs.world import FIRST, RUNNING, TERMINATED, Rows
 from duplex_sdk.errors import ConfigError
-from duplex_sdk.policy import Policy
-from duplex_sdk.spaces import Layout
+from duplex_sdk.networks.policy import Policy
+from duplex_sdk.spec.spaces import Layout
 
 CPU = torch.device("cpu")
 
 
 def play(config, rounds):
     world = open_world(config)
-    learner = DuplexLearner(config, Policy(world.layout, config), world.seats, choose_engine(config))
+    learner = DuplexLearner(config, Policy(world.layout, config), world.seats, choose_backend(config))
     rows = world.start(range(world.matches), restart=True)
     for _ in range(rounds):
         world.send(learner.act(rows))

@@ -13,12 +13,12 @@ from playwright.sync_api import expect
 from tensorboardX import SummaryWriter
 
 from duplex_sdk import Cast
-from duplex_sdk.analysis.contrasts import Contrasts
-from duplex_sdk.analysis.figures import CharacterFigures, Figures
 from duplex_sdk.report.curves import read_curves
+from duplex_sdk.report.films import film_replays
 from duplex_sdk.report.page import write_report
 from duplex_sdk.report.plots import plot_map
-from duplex_sdk.report.replays import film_replays
+from duplex_sdk.results.contrasts import Contrasts
+from duplex_sdk.results.figures import CharacterFigures, Figures
 
 QUICK = ("cast.size=2", "env.workers=0", "algorithm.steps_per_update=20")
 

@@ -11,9 +11,9 @@ from conftest import train_adap, train_small
 from test_runs import interrupt_at, weights
 
 from duplex_sdk import ConfigError, train
-from duplex_sdk.algorithms.duplex.coach import Coach
-from duplex_sdk.algorithms.stage import was_trial
-from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.algorithms.common.stage import was_trial
+from duplex_sdk.algorithms.duplex.controller import Coach
+from duplex_sdk.storage.folder import RunFolder
 
 GAME = "games:TwoRoutes"
 

@@ -3,7 +3,7 @@ import pytest
 from conftest import small_config
 
 from duplex_sdk.errors import ConfigError
-from duplex_sdk.roster import Roster, first_roster
+from duplex_sdk.results.roster import Roster, first_roster
 
 CONFIG = small_config("games:TwoRoutes", "cast.size=2", traits={"no": {"observation": 0, "dial": True}})
 NEW = "New: {blend: {lead: 1}, difficulty: 0.5}"

@@ -12,7 +12,7 @@ from games import Game, Gamepad, TwoRoutes
 from safetensors.numpy import load_file
 
 from duplex_sdk import Cast, ConfigError, DuplexError
-from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.storage.folder import RunFolder
 from duplex_sdk.training.monitor import Monitor
 
 

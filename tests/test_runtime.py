@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from duplex_sdk import ConfigError, DuplexError
-from duplex_sdk.manifests import migrated
 from duplex_sdk.runtime import FORMAT, Model
+from duplex_sdk.spec.manifests import migrated
 
 FIXTURES = Path(__file__).parent / "fixtures/format-1"
 

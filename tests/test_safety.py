@@ -19,11 +19,12 @@ from tensorboardX import record_writer
 from test_agents import collect, transitions
 from test_runs import interrupt_at, weights
 
-from duplex_sdk import Cast, ConfigError, DuplexError, files
-from duplex_sdk.analysis.rollouts import play
-from duplex_sdk.envs.opening import open_world
+from duplex_sdk import Cast, ConfigError, DuplexError
+from duplex_sdk.envs.open import open_world
 from duplex_sdk.envs.world import TRUNCATED
-from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.evaluation.rollouts import play
+from duplex_sdk.storage.folder import RunFolder
+from duplex_sdk.system import files
 
 
 @pytest.fixture(scope="module")

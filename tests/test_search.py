@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from duplex_sdk.analysis.search import BATCH, Blends, Sphere, search
+from duplex_sdk.evaluation.search import BATCH, Blends, Sphere, search
 
 SPACES = {
     "sphere": (Sphere(3), np.eye(3), np.array([-2, -1, -2]) / 3),

@@ -144,7 +144,7 @@ def test_training_on_corrects_its_own_names_and_no_others(cast):
 
 
 def test_a_network_that_had_no_update_is_said_to_have_learned_nothing_and_the_remedy_runs(tmp_path, monkeypatch):
-    monkeypatch.setattr("duplex_sdk.analysis.diagnoses.LEAST_USEFUL_STEPS", 2000)
+    monkeypatch.setattr("duplex_sdk.results.diagnoses.LEAST_USEFUL_STEPS", 2000)
     cast = train_lean(tmp_path / "my game", 100)
     assert not any(character.meets_floor for character in cast.figures.characters)
     (file := cast.run / "expect.yaml").write_text("expect: [{mean: quality, at_least: 0}]")

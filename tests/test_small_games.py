@@ -6,7 +6,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from duplex_sdk.config import parse_config
-from duplex_sdk.envs.opening import open_world
+from duplex_sdk.envs.open import open_world
 from duplex_sdk.games import multigoal
 from duplex_sdk.games.function_world import FunctionWorld
 from duplex_sdk.games.soccer import BACK, COIN, FORWARD, STAND, UP, Soccer, SoccerRules

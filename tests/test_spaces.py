@@ -11,12 +11,12 @@ from gymnasium import spaces
 
 import duplex_sdk
 from duplex_sdk import ConfigError
+from duplex_sdk.algorithms.common.backend import choose_backend
 from duplex_sdk.algorithms.duplex.learner import DuplexLearner
-from duplex_sdk.algorithms.engine import choose_engine
-from duplex_sdk.envs.opening import open_world
-from duplex_sdk.nesting import mask_parts
-from duplex_sdk.policy import Policy
+from duplex_sdk.envs.open import open_world
+from duplex_sdk.networks.policy import Policy
 from duplex_sdk.runtime import Model
+from duplex_sdk.spec.nesting import mask_parts
 
 
 class Quiz(Game):
@@ -182,7 +182,7 @@ def test_replay_keeps_each_image_once_as_bytes_and_through_a_resume(run):
     game = partial(Quiz, *image_case((2, 16, 16), np.float32, 1))
     config = small_config(game, "observation.history=2", "env.copies=1")
     world = open_world(config)
-    learner = DuplexLearner(config, Policy(world.layout, config), world.seats, choose_engine(config))
+    learner = DuplexLearner(config, Policy(world.layout, config), world.seats, choose_backend(config))
     world.send(learner.act(first := world.start([0], restart=True)))
     learner.act(second := world.receive())
     assert (learner.replay.pixels.dtype, learner.replay.pixels.shape[1]) == (torch.uint8, 512)

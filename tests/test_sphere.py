@@ -12,7 +12,7 @@ from gymnasium import spaces
 import duplex_sdk
 from duplex_sdk import Cast, ConfigError
 from duplex_sdk.runtime import Model, open_session
-from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.storage.folder import RunFolder
 
 LATENTS = [[1, 0, 0], [0, 1, 0], [-1, 0, 0]]
 SEEN = {"knack": np.array([0, 0, 2], np.float32)}

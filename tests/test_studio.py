@@ -18,9 +18,9 @@ from playwright.sync_api import expect
 
 from duplex_sdk import Cast
 from duplex_sdk.errors import ConfigError, GameError
-from duplex_sdk.files import write_atomically
 from duplex_sdk.report.studio import serve
 from duplex_sdk.report.tabs import MOST_GAMES, Tabs
+from duplex_sdk.system.files import write_atomically
 
 SERVE = (
     "import sys; from duplex_sdk import Cast; from duplex_sdk.report.studio import serve;"

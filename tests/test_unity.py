@@ -8,9 +8,9 @@ import pytest
 from stand_in_build import Build, reports
 
 from duplex_sdk import ConfigError, GameError
-from duplex_sdk.analysis.rollouts import play
 from duplex_sdk.envs.episodes import Tally
 from duplex_sdk.envs.world import FIRST, RUNNING, TERMINATED, TRUNCATED
+from duplex_sdk.evaluation.rollouts import play
 
 ENDED, INTERRUPTED = {"end": "terminated"}, {"end": "interrupted"}
 

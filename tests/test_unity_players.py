@@ -14,12 +14,12 @@ from stand_in_build import Build, free_port, reports
 from test_unity import idle, npc, transitions
 
 from duplex_sdk import ConfigError, GameError
-from duplex_sdk.analysis.rollouts import play
 from duplex_sdk.config import parse_config
-from duplex_sdk.envs import losses
-from duplex_sdk.envs.opening import open_world
+from duplex_sdk.envs import restarts as losses
+from duplex_sdk.envs.open import open_world
 from duplex_sdk.envs.unity.world import SURVEY_STEPS
 from duplex_sdk.envs.world import FIRST
+from duplex_sdk.evaluation.rollouts import play
 
 LATER = SURVEY_STEPS + 2  # a step that only training reaches
 
@@ -163,8 +163,6 @@ def test_closing_in_the_middle_of_a_step_leaves_no_process_or_thread(tmp_path):
 
 
 def test_a_missing_extra_names_the_install_command():
-    code = (
-        "import sys; sys.modules['mlagents_envs'] = None; import duplex_sdk.config as c, duplex_sdk.envs.opening as o"
-    )
+    code = "import sys; sys.modules['mlagents_envs'] = None; import duplex_sdk.config as c, duplex_sdk.envs.open as o"
     code += "; o.open_world(c.parse_config({'env': {'id': 'unity:editor'}}))"
     assert "duplex-sdk[unity]" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr

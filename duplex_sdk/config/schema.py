@@ -15,8 +15,8 @@ from pydantic import (
 
 from duplex_sdk.config.section import Number, Section, Whole
 from duplex_sdk.config.unity import UnityConfig
-from duplex_sdk.contexts import Contexts
 from duplex_sdk.errors import ConfigError
+from duplex_sdk.spec.contexts import Contexts
 
 DEFAULT_MINUTES = 10
 LATENT_SIZE = 3
@@ -196,7 +196,7 @@ class Config(Section):
     def _known_contexts(cls, grids: list[dict[str, Any]], info: ValidationInfo) -> list[dict[str, Any]]:
         for chosen in grids if "contexts" in info.data else ():
             try:
-                _situations(info.data["contexts"]).drawn_grid(chosen)
+                _context_space(info.data["contexts"]).drawn_grid(chosen)
             except ConfigError as error:
                 raise ValueError(str(error)) from None
         return grids
@@ -242,9 +242,9 @@ class Config(Section):
         return [name for name, trait in self.traits.items() if trait.dial]
 
     @property
-    def situations(self) -> Contexts:
-        return _situations(self.contexts)
+    def context_space(self) -> Contexts:
+        return _context_space(self.contexts)
 
 
-def _situations(contexts: dict[str, Context]) -> Contexts:
+def _context_space(contexts: dict[str, Context]) -> Contexts:
     return Contexts([{"name": name} | kind.model_dump(exclude_none=True) for name, kind in contexts.items()])

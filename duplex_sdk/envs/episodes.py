@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from duplex_sdk.envs.world import FIRST, RUNNING, TERMINATED, Rows
-from duplex_sdk.spaces import Layout
+from duplex_sdk.spec.spaces import Layout
 
 
 class Episode(NamedTuple):

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from duplex_sdk.errors import ConfigError, some
-from duplex_sdk.inputs import MASK
-from duplex_sdk.spaces import Field
+from duplex_sdk.spec.inputs import MASK
+from duplex_sdk.spec.spaces import Field
 
 MAX_OBSERVATION_SIZE = 4096
 MAX_IMAGE_SIZE = 2**17  # numbers in all images and frames together

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from duplex_sdk.config import Config
-from duplex_sdk.contexts import Setting
-from duplex_sdk.envs.copies import Copies
-from duplex_sdk.envs.losses import MOST_LOSSES
-from duplex_sdk.envs.tryout import Tryout
+from duplex_sdk.envs.python.copies import Copies
+from duplex_sdk.envs.python.probe import GameInfo
+from duplex_sdk.envs.restarts import MOST_LOSSES
 from duplex_sdk.envs.world import ABSENT, FIRST, OPPONENT, RUNNING, TRAINING_SEEDS, TRUNCATED, UNRATED, Rows
 from duplex_sdk.errors import GameError
+from duplex_sdk.spec.contexts import Setting
 
 OTHER_SEED = 1_000_003
 
@@ -18,8 +18,8 @@ OTHER_SEED = 1_000_003
 class MatchWorld:
     """Each copy of the game has a seat for every agent that it can hold."""
 
-    def __init__(self, config: Config, game: Tryout, open_copies: Callable[[], Copies]) -> None:
-        self.layout, self.contexts, self.time_limit = game.translator.layout, config.situations, game.time_limit
+    def __init__(self, config: Config, game: GameInfo, open_copies: Callable[[], Copies]) -> None:
+        self.layout, self.contexts, self.time_limit = game.translator.layout, config.context_space, game.time_limit
         self.agents, self.matches = game.agents, config.env.copies
         self.seats = self.matches * len(self.agents)
         self.max_steps, self.team_spirit = config.env.max_episode_steps, config.env.team_spirit
@@ -28,7 +28,7 @@ class MatchWorld:
         self._open, self.copies = open_copies, open_copies()
         self.seeds, self.lengths = np.zeros((2, self.matches), np.int64)
         self.drawn = np.zeros((self.matches, self.layout.context_size))
-        self.billing = np.zeros((self.matches, len(self.agents)), np.int64)  # what Rows.match gives for each seat
+        self.match_ids = np.zeros((self.matches, len(self.agents)), np.int64)  # what Rows.match gives for each seat
         # Each open match's actions: with its seed, they bring it back without pickling the game.
         self.journal = np.zeros((self.matches, 256, len(self.agents) * self.layout.action_size), np.float32)
         self.latest = np.zeros((self.matches, len(self.agents), self.layout.row_size))
@@ -120,11 +120,11 @@ class MatchWorld:
 
     def _reset(self, copies: np.ndarray) -> None:
         seeds = self.seeds[copies]
-        self.lengths[copies], self.billing[copies] = 0, (seeds if self.restart else copies)[:, None]
+        self.lengths[copies], self.match_ids[copies] = 0, (seeds if self.restart else copies)[:, None]
         if self.two_teams:
             # The fixed opponent takes each side in turn. In half of training's matches the cast plays itself.
-            billing = np.where(self.teams == seeds[:, None] % 2, OPPONENT, self.billing[copies])
-            self.billing[copies] = np.where(self.restart & (seeds[:, None] % 4 > 1), UNRATED, billing)
+            match_ids = np.where(self.teams == seeds[:, None] % 2, OPPONENT, self.match_ids[copies])
+            self.match_ids[copies] = np.where(self.restart & (seeds[:, None] % 4 > 1), UNRATED, match_ids)
         for copy, seed in zip(copies, seeds.tolist(), strict=True) if self.contexts.drawn else ():
             self.drawn[copy] = self.contexts.encode(self.context or self.contexts.draw(seed), self.contexts.drawn)
         self._take(copies, self.copies.reset(copies, seeds, self.drawn[copies]))
@@ -142,12 +142,12 @@ class MatchWorld:
         self.latest[copies] = table
         # The table as it came, absent agents and all, since picking out the others would copy it.
         seats = (copies[:, None] * len(self.agents) + np.arange(len(self.agents))).ravel()
-        Rows(self.layout, seats, table.reshape(len(seats), -1), self.billing[copies].ravel()).check(self._place)
+        Rows(self.layout, seats, table.reshape(len(seats), -1), self.match_ids[copies].ravel()).check(self._place)
 
     def _report(self, copies: np.ndarray) -> Rows:
         index, agent = np.nonzero(self.status[copies] != ABSENT)
         seats = copies[index] * len(self.agents) + agent
-        return Rows(self.layout, seats, self.latest.reshape(self.seats, -1).take(seats, 0), self.billing.take(seats))
+        return Rows(self.layout, seats, self.latest.reshape(self.seats, -1).take(seats, 0), self.match_ids.take(seats))
 
     def _place(self, seat: int) -> str:
         copy, agent = divmod(seat, len(self.agents))

@@ -8,11 +8,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from duplex_sdk.config import Config
-from duplex_sdk.contexts import Setting
-from duplex_sdk.envs.losses import MOST_LOSSES
+from duplex_sdk.envs.restarts import MOST_LOSSES
 from duplex_sdk.envs.world import FIRST, OPPONENT, RUNNING, TRUNCATED, UNRATED, Rows
 from duplex_sdk.errors import GameError
-from duplex_sdk.spaces import Layout
+from duplex_sdk.spec.contexts import Setting
+from duplex_sdk.spec.spaces import Layout
 
 SEATS = 8192
 FREE = -1
@@ -66,7 +66,7 @@ class SceneWorld:
         time_limit: int | None = None,
     ) -> None:
         self.layout, self.scenes, self.two_teams, self.time_limit = layout, scenes, two_teams, time_limit
-        self.contexts, self.max_steps = config.situations, config.env.max_episode_steps
+        self.contexts, self.max_steps = config.context_space, config.env.max_episode_steps
         self.seats = self.matches = SEATS
         self.changing = two_teams or bool(self.contexts.drawn)
         self.stage_of, self.group, self.match, self.lengths = np.full((4, SEATS), FREE)

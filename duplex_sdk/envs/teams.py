@@ -6,12 +6,12 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from duplex_sdk.config import Reference
-from duplex_sdk.contexts import Setting
+from duplex_sdk.envs.code.loading import blaming_the_game, find_function
 from duplex_sdk.envs.matches import MatchWorld
-from duplex_sdk.envs.references import blaming_the_game, find_function
 from duplex_sdk.envs.world import OPPONENT, Rows, World
 from duplex_sdk.errors import ConfigError, some
-from duplex_sdk.spaces import Layout
+from duplex_sdk.spec.contexts import Setting
+from duplex_sdk.spec.spaces import Layout
 
 PROBE_MATCHES = 16
 RIVALRY = -0.7  # the correlation between two sides' rewards, under which they are rivals

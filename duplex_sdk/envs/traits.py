@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from duplex_sdk.config import Trait
-from duplex_sdk.envs.references import find_function
+from duplex_sdk.envs.code.loading import find_function
 from duplex_sdk.errors import ConfigError, some
-from duplex_sdk.inputs import shown
-from duplex_sdk.spaces import Layout
+from duplex_sdk.spec.inputs import shown
+from duplex_sdk.spec.spaces import Layout
 
 
 class TraitReader:

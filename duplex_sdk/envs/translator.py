@@ -9,13 +9,13 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import iterate
 
 from duplex_sdk.config import Config
-from duplex_sdk.envs import results
 from duplex_sdk.envs.fields import action_fields, observation_fields
+from duplex_sdk.envs.python import calls as results
 from duplex_sdk.envs.traits import TraitReader
 from duplex_sdk.envs.world import ABSENT, RUNNING, TERMINATED, TRUNCATED
 from duplex_sdk.errors import ConfigError, GameError
-from duplex_sdk.inputs import MASK, InputError, observed_mask
-from duplex_sdk.spaces import Layout
+from duplex_sdk.spec.inputs import MASK, InputError, observed_mask
+from duplex_sdk.spec.spaces import Layout
 
 
 class Translator:
@@ -24,7 +24,7 @@ class Translator:
     def __init__(
         self, config: Config, observations: gym.Space, actions: gym.Space, masked: bool, entities: Collection[str] = ()
     ) -> None:
-        self.action_space, self.contexts = actions, config.situations
+        self.action_space, self.contexts = actions, config.context_space
         seen = config.observation
         channels = seen.channels or ("first" if config.env.player else None)  # as ML-Agents lays out every picture
         fields: dict[str, Any] = {

@@ -6,10 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from duplex_sdk.contexts import Setting
 from duplex_sdk.errors import GameError
-from duplex_sdk.inputs import LARGEST, finite
-from duplex_sdk.spaces import Layout
+from duplex_sdk.spec.contexts import Setting
+from duplex_sdk.spec.inputs import LARGEST, finite
+from duplex_sdk.spec.spaces import Layout
 
 FIRST, RUNNING, TRUNCATED, TERMINATED, ABSENT = range(5)
 UNRATED, OPPONENT = -1, -2  # in place of a match

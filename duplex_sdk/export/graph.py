@@ -13,9 +13,9 @@ import torch
 from torch import Tensor, nn
 
 from duplex_sdk.config import Plays
-from duplex_sdk.inputs import MASK, Limits
-from duplex_sdk.policy import Policy
+from duplex_sdk.networks.policy import Policy
 from duplex_sdk.runtime import open_session
+from duplex_sdk.spec.inputs import MASK, Limits
 
 OPSET = 15  # the newest that Unity documents
 

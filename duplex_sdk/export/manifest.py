@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from duplex_sdk.analysis.shipped import Shipped
 from duplex_sdk.config import Config
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.export.graph import OPSET, Graph
 from duplex_sdk.export.verify import reference_pairs, tolerances
-from duplex_sdk.policy import DIAL_SETTINGS
+from duplex_sdk.networks.policy import DIAL_SETTINGS
+from duplex_sdk.results.shipped import Shipped
 from duplex_sdk.runtime import FORMAT
 
 
@@ -31,7 +31,7 @@ def build_manifest(graph: Graph, config: Config, shipped: Shipped) -> dict[str, 
         "handicap_index": policy.style_size,
         "latent_size": config.latent_size,
         "latent_from": config.adap.latent if config.latent_size else None,
-        "contexts": [_describe_context(entry) for entry in config.situations.entries],
+        "contexts": [_describe_context(entry) for entry in config.context_space.entries],
         "figures": figures.model_dump(exclude={"characters"}),
         "inputs": [port.describe() for port in graph.inputs],
         "outputs": [port.describe() for port in graph.outputs],

@@ -8,7 +8,7 @@ import torch
 
 from duplex_sdk.errors import DuplexError
 from duplex_sdk.export.graph import OPSET, Graph, Inputs, Playable
-from duplex_sdk.policy import Policy
+from duplex_sdk.networks.policy import Policy
 from duplex_sdk.runtime import TOLERANCE
 
 REFERENCES = 3

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from duplex_sdk.errors import ConfigError
-from duplex_sdk.games.crowds import Rules
+from duplex_sdk.games.batched import Rules
 
 
 class FarmRules(Rules, frozen=True):

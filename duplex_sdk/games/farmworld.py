@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from duplex_sdk.games.crowds import Dice, OneMatch, Outcome
+from duplex_sdk.games.batched import Dice, OneMatch, Outcome
 from duplex_sdk.games.farm_rules import FarmRules, farm_map, farm_rules
 
 UP, RIGHT, DOWN, LEFT, MINE, ATTACK = range(6)

@@ -8,7 +8,7 @@ from gymnasium import Space, spaces
 from pydantic import PositiveInt
 
 from duplex_sdk.errors import ConfigError
-from duplex_sdk.games.crowds import Dice, OneMatch, Outcome, Rules
+from duplex_sdk.games.batched import Dice, OneMatch, Outcome, Rules
 
 MOVES = np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])  # up, right, down, left
 CORNERS = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)])  # of goals 1 to 4

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import Space, spaces
 from pydantic import Field
 
-from duplex_sdk.games.crowds import Dice, OneMatch, Outcome, Rules
+from duplex_sdk.games.batched import Dice, OneMatch, Outcome, Rules
 
 COLUMNS, ROWS, GOAL_ROWS = 5, 4, (1, 2)
 UP, FORWARD, DOWN, BACK, STAND = range(5)

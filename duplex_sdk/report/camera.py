@@ -16,11 +16,11 @@ from gymnasium.envs.registration import load_env_creator
 from PIL import Image
 
 from duplex_sdk.config import Config, EnvConfig, parse_config, to_data
-from duplex_sdk.envs.making import make_env
-from duplex_sdk.envs.references import blaming_the_game, find_function, is_gymnasium_id
-from duplex_sdk.envs.tryout import first_reset
+from duplex_sdk.envs.code.loading import blaming_the_game, find_function, is_gymnasium_id
+from duplex_sdk.envs.python.making import make_env
+from duplex_sdk.envs.python.probe import first_reset
 from duplex_sdk.games.sketches import Sketched, sketched
-from duplex_sdk.machine import python_for
+from duplex_sdk.system.processes import python_for
 
 USUAL_RATE = 20  # steps a second, for a game that does not say
 REHEARSAL_SECONDS = 120

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from duplex_sdk.analysis.contrasts import Contrasts
-from duplex_sdk.analysis.shipped import Shipped
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.report.templates import dial_fault, number, render
+from duplex_sdk.results.contrasts import Contrasts
+from duplex_sdk.results.shipped import Shipped
 
 if TYPE_CHECKING:
     from duplex_sdk.cast import Cast

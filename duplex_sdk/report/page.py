@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from markupsafe import Markup
 
-from duplex_sdk.analysis.contrasts import Contrasts
-from duplex_sdk.analysis.controls import DialResponse
-from duplex_sdk.analysis.shipped import Shipped
-from duplex_sdk.analysis.verdicts import STANDARD_ERRORS
 from duplex_sdk.errors import ConfigError, GameError
-from duplex_sdk.files import write_atomically
 from duplex_sdk.report.curves import read_curves
+from duplex_sdk.report.films import Replays, film_replays
 from duplex_sdk.report.plots import plot_lines, plot_map
-from duplex_sdk.report.replays import Replays, film_replays
 from duplex_sdk.report.templates import numbers, render
-from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.results.contrasts import Contrasts
+from duplex_sdk.results.controls import DialResponse
+from duplex_sdk.results.shipped import Shipped
+from duplex_sdk.results.verdicts import STANDARD_ERRORS
+from duplex_sdk.storage.folder import RunFolder
+from duplex_sdk.system.files import write_atomically
 
 if TYPE_CHECKING:
     from duplex_sdk.cast import Cast

@@ -8,15 +8,15 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from duplex_sdk.config import Config
-from duplex_sdk.contexts import Setting
 from duplex_sdk.envs.matches import MatchWorld
-from duplex_sdk.envs.opening import as_trained
+from duplex_sdk.envs.open import as_trained
+from duplex_sdk.envs.python.probe import copies_of, probe_game
+from duplex_sdk.envs.python.vector_scene import VectorScene
 from duplex_sdk.envs.scenes import SceneWorld
-from duplex_sdk.envs.tryout import copies_of, try_out
-from duplex_sdk.envs.vector_scene import VectorScene
 from duplex_sdk.envs.world import FIRST, Rows, World
 from duplex_sdk.report.camera import Camera
 from duplex_sdk.runtime import Model
+from duplex_sdk.spec.contexts import Setting
 
 if TYPE_CHECKING:
     from duplex_sdk.cast import Cast
@@ -102,7 +102,7 @@ class Playback:
 
 def usual_context(config: Config) -> Setting:
     """The middle of each range, and the first of each list of choices."""
-    drawn = config.situations.drawn
+    drawn = config.context_space.drawn
     return {entry["name"]: entry["choices"][0] if "choices" in entry else sum(entry["range"]) / 2 for entry in drawn}
 
 
@@ -110,6 +110,6 @@ def _world_around(env: Any, config: Config) -> World:
     if isinstance(env, VectorEnv):
         scene = VectorScene(config, env)
         return SceneWorld(config, scene.translator.layout, [scene])
-    game = try_out(config)
+    game = probe_game(config)
     alone = config.model_copy(update={"env": config.env.model_copy(update={"copies": 1})})
     return MatchWorld(alone, game, lambda: copies_of([env], game))

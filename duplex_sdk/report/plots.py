@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from matplotlib.transforms import Bbox
 
-from duplex_sdk.analysis.contrasts import Map
 from duplex_sdk.report.templates import colour
+from duplex_sdk.results.contrasts import Map
 
 INK, MUTED, RULE = "#1c2128", "#667080", "#e4e7ec"
 STYLE: dict[str, Any] = {

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from duplex_sdk.analysis.rollouts import EVALUATION_SEED
+from duplex_sdk.evaluation.rollouts import EVALUATION_SEED
 from duplex_sdk.games import racer, track
 from duplex_sdk.games.sketches import BRAKING
 from duplex_sdk.runtime import Model

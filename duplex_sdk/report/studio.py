@@ -10,14 +10,14 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import BaseModel, Field, ValidationError
 
-from duplex_sdk.analysis.diagnoses import with_folders
 from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.report.camera import Camera
 from duplex_sdk.report.cast_view import CastView
 from duplex_sdk.report.playback import Playback, usual_context
 from duplex_sdk.report.tabs import Tabs
 from duplex_sdk.report.templates import render
-from duplex_sdk.sphere import blend_latents
+from duplex_sdk.results.diagnoses import with_folders
+from duplex_sdk.spec.sphere import blend_latents
 
 if TYPE_CHECKING:
     from duplex_sdk.cast import Cast
@@ -105,7 +105,7 @@ class Studio:
         return web.json_response(self.view.parts())
 
     async def start(self, request: web.Request) -> web.Response:
-        order, contexts = await _read(request, Start), self.cast.config.situations
+        order, contexts = await _read(request, Start), self.cast.config.context_space
         context = contexts.decode(contexts.encode(order.context, contexts.drawn), contexts.drawn)  # checked and typed
         return web.json_response([self.tabs.claim(order.tab).start(order.seed, context)])
 

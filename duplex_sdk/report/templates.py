@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from duplex_sdk.analysis.controls import DialResponse
-from duplex_sdk.analysis.shipped import Shipped
 from duplex_sdk.config import to_data
 from duplex_sdk.errors import some
+from duplex_sdk.results.controls import DialResponse
+from duplex_sdk.results.shipped import Shipped
 
 if TYPE_CHECKING:
     from duplex_sdk.cast import Cast

@@ -8,8 +8,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from duplex_sdk.analysis.diagnoses import with_folders
-from duplex_sdk.analysis.figures import Figures, describe_context
+from duplex_sdk.results.diagnoses import with_folders
+from duplex_sdk.results.figures import Figures, describe_context
 
 MOST_TRAITS = 4  # more would not fit in 80 columns
 SUMMARY = ("best return", "worst quality", "spread", "closest pair")

@@ -7,20 +7,20 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from duplex_sdk.algorithms.engine import Engine, choose_engine
-from duplex_sdk.analysis.rollouts import BASELINE_SEED, play_at_random
+from duplex_sdk.algorithms.common.backend import Backend, choose_backend
 from duplex_sdk.config import Config, to_yaml
-from duplex_sdk.contexts import Setting
+from duplex_sdk.envs.code.loading import blaming_the_game
 from duplex_sdk.envs.episodes import Episode
-from duplex_sdk.envs.making import make_env
-from duplex_sdk.envs.opening import open_world
-from duplex_sdk.envs.references import blaming_the_game
+from duplex_sdk.envs.open import open_world
+from duplex_sdk.envs.python.making import make_env
+from duplex_sdk.envs.python.wrappers import left_behind
 from duplex_sdk.envs.teams import AgainstOpponent
-from duplex_sdk.envs.wrappers import left_behind
 from duplex_sdk.errors import some
+from duplex_sdk.evaluation.rollouts import BASELINE_SEED, play_at_random
 from duplex_sdk.export.verify import verified_graph
-from duplex_sdk.policy import Policy
-from duplex_sdk.spaces import Field, Layout
+from duplex_sdk.networks.policy import Policy
+from duplex_sdk.spec.contexts import Setting
+from duplex_sdk.spec.spaces import Field, Layout
 from duplex_sdk.training.run import new_learner
 from duplex_sdk.training.sampling import sample_game
 
@@ -30,7 +30,7 @@ CHECK_EPISODES = 16
 
 class Checkup(NamedTuple):
     layout: Layout
-    engine: Engine
+    engine: Backend
     random_return: float
     episode_length: float
     steps_per_second: float
@@ -58,10 +58,10 @@ class Checkup(NamedTuple):
 def check_game(config: Config) -> Checkup:
     to_yaml(config)  # refuses what a run could not store
     with closing(open_world(config)) as world, torch.random.fork_rng([]):
-        policy, engine = Policy(world.layout, config).requires_grad_(False), choose_engine(config)
+        policy, engine = Policy(world.layout, config).requires_grad_(False), choose_backend(config)
         verified_graph(policy)
         seeds = range(BASELINE_SEED, BASELINE_SEED + CHECK_EPISODES)
-        usual, *others = config.situations.drawn_grid()
+        usual, *others = config.context_space.drawn_grid()
         first = play_at_random(world, policy, seeds, usual)
         began = time.perf_counter()
         again = play_at_random(world, policy, seeds, usual)

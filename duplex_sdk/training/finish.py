@@ -2,29 +2,29 @@
 
 from rich.console import Console
 
-from duplex_sdk.algorithms.learning import Learner
-from duplex_sdk.algorithms.state import as_arrays
-from duplex_sdk.analysis.auditions import audition
-from duplex_sdk.analysis.calibration import Calibrator
-from duplex_sdk.analysis.controls import Controls
-from duplex_sdk.analysis.crowds import fit_crowd, with_crowd
-from duplex_sdk.analysis.evaluation import Evaluator
-from duplex_sdk.analysis.figures import Figures
-from duplex_sdk.analysis.lineup import Lineup
-from duplex_sdk.analysis.measuring import Measurer, evaluation_grid, pages_for
-from duplex_sdk.analysis.names import corrected_names, descriptive_names
-from duplex_sdk.analysis.reins import enforce_floor
-from duplex_sdk.analysis.rollouts import EVALUATION_SEED
-from duplex_sdk.analysis.scorebook import Scorebook
-from duplex_sdk.analysis.summary import summarise
+from duplex_sdk.algorithms.adap.selection import audition
+from duplex_sdk.algorithms.base import Learner
+from duplex_sdk.algorithms.common.state import as_arrays
+from duplex_sdk.algorithms.duplex.floor import enforce_floor
 from duplex_sdk.config import Config
 from duplex_sdk.envs.world import World
 from duplex_sdk.errors import ConfigError
-from duplex_sdk.files import write_atomically
-from duplex_sdk.roster import Roster, first_roster
-from duplex_sdk.training.folder import RunFolder
-from duplex_sdk.training.measurements import game_version
-from duplex_sdk.training.outcome import Outcome
+from duplex_sdk.evaluation.calibration import Calibrator
+from duplex_sdk.evaluation.crowds import fit_crowd, with_crowd
+from duplex_sdk.evaluation.evaluator import Evaluator
+from duplex_sdk.evaluation.measuring import Measurer, evaluation_grid, pages_for
+from duplex_sdk.evaluation.rollouts import EVALUATION_SEED
+from duplex_sdk.results.controls import Controls
+from duplex_sdk.results.figures import Figures
+from duplex_sdk.results.lineup import Lineup
+from duplex_sdk.results.names import corrected_names, descriptive_names
+from duplex_sdk.results.roster import Roster, first_roster
+from duplex_sdk.results.scorebook import Scorebook
+from duplex_sdk.results.summary import summarise
+from duplex_sdk.storage.folder import RunFolder
+from duplex_sdk.storage.measurements import game_version
+from duplex_sdk.storage.outcome import Outcome
+from duplex_sdk.system.files import write_atomically
 
 
 def finish(

@@ -9,12 +9,12 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from duplex_sdk.algorithms.learning import Learner
-from duplex_sdk.algorithms.state import join, part
-from duplex_sdk.analysis.rollouts import BASELINE_SEED, play_at_random
+from duplex_sdk.algorithms.base import Learner
+from duplex_sdk.algorithms.common.state import join, part
 from duplex_sdk.config import Config
 from duplex_sdk.envs.world import TRAINING_SEEDS, UNRATED, Rows, World
-from duplex_sdk.training.folder import RunFolder
+from duplex_sdk.evaluation.rollouts import BASELINE_SEED, play_at_random
+from duplex_sdk.storage.folder import RunFolder
 from duplex_sdk.training.monitor import Monitor
 
 BASELINE_EPISODES = 32
@@ -27,7 +27,7 @@ def run_loop(config: Config, world: World, learner: Learner, folder: RunFolder, 
         rows, seconds = _restore(config, world, learner, folder)
     else:
         folder.checkpoints.load_replay(learner.replay, 0)
-        seeds, grid = range(BASELINE_SEED, BASELINE_SEED + BASELINE_EPISODES), config.situations.drawn_grid()
+        seeds, grid = range(BASELINE_SEED, BASELINE_SEED + BASELINE_EPISODES), config.context_space.drawn_grid()
         baseline = [episode for context in grid for episode in play_at_random(world, learner.policy, seeds, context)]
         learner.meet_random_policy(baseline, world.time_limit)
         rows, seconds = _start(config, world, 0), 0.0

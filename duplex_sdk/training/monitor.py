@@ -13,10 +13,10 @@ from rich.table import Table
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
 
+from duplex_sdk.algorithms.base import Learner
 from duplex_sdk.algorithms.duplex import equations
-from duplex_sdk.algorithms.learning import Learner
-from duplex_sdk.analysis.figures import character_name, nearest_distances
-from duplex_sdk.analysis.verdicts import quality
+from duplex_sdk.results.figures import character_name, nearest_distances
+from duplex_sdk.results.verdicts import quality
 
 REFRESH_SECONDS = 1.0
 HEADINGS = {"return": "return", "quality": "quality", "freedom": "freedom (lambda)"}

@@ -9,19 +9,19 @@ import torch
 from rich.console import Console
 
 from duplex_sdk.algorithms.adap.learner import AdapLearner
+from duplex_sdk.algorithms.base import Learner
+from duplex_sdk.algorithms.common.backend import Backend, choose_backend
+from duplex_sdk.algorithms.common.state import part
 from duplex_sdk.algorithms.duplex.learner import DuplexLearner
-from duplex_sdk.algorithms.duplex.warm import misfit, start_warm
-from duplex_sdk.algorithms.engine import Engine, choose_engine
-from duplex_sdk.algorithms.learning import Learner
-from duplex_sdk.algorithms.state import part
+from duplex_sdk.algorithms.duplex.warm_start import misfit, start_warm
 from duplex_sdk.config import Config
-from duplex_sdk.envs.opening import open_world
+from duplex_sdk.envs.open import open_world
 from duplex_sdk.errors import ConfigError
-from duplex_sdk.files import write_atomically
-from duplex_sdk.policy import Policy
-from duplex_sdk.roster import Roster
+from duplex_sdk.networks.policy import Policy
+from duplex_sdk.results.roster import Roster
+from duplex_sdk.storage.folder import RunFolder
+from duplex_sdk.system.files import write_atomically
 from duplex_sdk.training.finish import finish
-from duplex_sdk.training.folder import RunFolder
 from duplex_sdk.training.loop import run_loop
 from duplex_sdk.training.monitor import Monitor
 from duplex_sdk.training.resuming import extended, finished_notice, require_same_run
@@ -30,7 +30,7 @@ from duplex_sdk.training.sampling import warn_of_faint_numbers
 logger = logging.getLogger(__name__)
 
 
-def new_learner(config: Config, policy: Policy, seats: int, engine: Engine) -> Learner:
+def new_learner(config: Config, policy: Policy, seats: int, engine: Backend) -> Learner:
     return (AdapLearner if config.latent_size else DuplexLearner)(config, policy, seats, engine)
 
 
@@ -64,7 +64,7 @@ def train_run(
             )
         trained = folder.read_layout() if folder.started else None
         with closing(open_world(config, trained)) as world, _own_torch_settings(config.seed):
-            learner = new_learner(config, Policy(world.layout, config), world.seats, choose_engine(config))
+            learner = new_learner(config, Policy(world.layout, config), world.seats, choose_backend(config))
             if trained:
                 trained.require_same(world.layout)
             else:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duplex_sdk.algorithms.scales import FLOAT64_NOISE, Moments
+from duplex_sdk.algorithms.common.statistics import FLOAT64_NOISE, Moments
 from duplex_sdk.envs.teams import random_actions
 from duplex_sdk.envs.world import FIRST, Rows, World
 from duplex_sdk.errors import GameError, some
-from duplex_sdk.spaces import Field, Layout
+from duplex_sdk.spec.spaces import Field, Layout
 
 logger = logging.getLogger(__name__)
 

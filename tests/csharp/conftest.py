@@ -6,8 +6,8 @@ from conftest import train_small
 from games import Gamepad
 
 from csharp import INFERENCE_ENGINE, ML_AGENTS, Mono, compile_package
-from duplex_sdk.export.mlagents import mlagents_export
-from duplex_sdk.spaces import Sensor
+from duplex_sdk.export.mlagents.graph import mlagents_export
+from duplex_sdk.spec.spaces import Sensor
 
 NAMES = ["Bruiser", "Ängste / 臆病", "2027-01-01T00:00:00", '"Quoted"']
 SENSORS = {"lamp": (1,), "side": (1,), "zz_trait_pace": (1,)}

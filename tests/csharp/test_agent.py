@@ -6,7 +6,7 @@ import pytest
 
 from csharp import Refusal
 from csharp.conftest import NAMES, SENSORS
-from duplex_sdk.export.mlagents import mlagents_export
+from duplex_sdk.export.mlagents.graph import mlagents_export
 from duplex_sdk.runtime import Model
 
 

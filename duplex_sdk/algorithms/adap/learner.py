@@ -8,18 +8,18 @@ from torch import Tensor
 
 from duplex_sdk.algorithms.adap import equations
 from duplex_sdk.algorithms.adap.update import LATENTS, METRICS, Update
-from duplex_sdk.algorithms.engine import Engine
-from duplex_sdk.algorithms.learning import diverged
-from duplex_sdk.algorithms.replay import Replay, require_room
-from duplex_sdk.algorithms.scales import Moments
-from duplex_sdk.algorithms.stage import was_trial
-from duplex_sdk.algorithms.state import State, as_arrays, join, overwrite, overwrite_tensors, part
-from duplex_sdk.algorithms.survey import Survey
+from duplex_sdk.algorithms.base import diverged
+from duplex_sdk.algorithms.common.backend import Backend
+from duplex_sdk.algorithms.common.game_stats import GameStats
+from duplex_sdk.algorithms.common.replay import Replay, require_room
+from duplex_sdk.algorithms.common.stage import was_trial
+from duplex_sdk.algorithms.common.state import State, as_arrays, join, overwrite, overwrite_tensors, part
+from duplex_sdk.algorithms.common.statistics import Moments
 from duplex_sdk.config import Config
 from duplex_sdk.envs.episodes import Episode, Tally
 from duplex_sdk.envs.world import FIRST, TERMINATED, UNRATED, Rows
-from duplex_sdk.policy import Policy, unit
-from duplex_sdk.spaces import lay_out
+from duplex_sdk.networks.policy import Policy, unit
+from duplex_sdk.spec.spaces import lay_out
 
 RECENT_EPISODES = 200  # in the return that is shown
 LONGEST_ROLLOUT = 1 / 8  # as a share of the budget, or a short run in a slow game would end before it learned
@@ -27,7 +27,7 @@ COOLING = ((0.3, 1), (1, 0.05))  # the share of the learning rate that is left, 
 
 
 class AdapLearner:
-    def __init__(self, config: Config, policy: Policy, seats: int, engine: Engine) -> None:
+    def __init__(self, config: Config, policy: Policy, seats: int, engine: Backend) -> None:
         self.settings, self.policy, self.engine, self.device = config.adap, policy, engine, engine.device
         self.layout = layout = policy.layout
         self.update = Update(policy, self.settings, engine)
@@ -38,7 +38,7 @@ class AdapLearner:
         capacity = 2 * self.settings.rollout_steps + (3 + history) * seats
         require_room(capacity, width, layout.pixels, "algorithm.rollout_steps", rows_each=2)
         self.replay = Replay(capacity, width, layout, history, seats, self.device)
-        self.survey, self.tally, self.returns = Survey(layout), Tally(layout, seats), Moments(1)
+        self.survey, self.tally, self.returns = GameStats(layout), Tally(layout, seats), Moments(1)
         self.latents = np.zeros((seats, policy.latent_size), np.float32)
         self.steps, self.learned_steps, self.episodes = (np.zeros((), np.int64) for _ in range(3))
         self.recent_return, self.learned_progress, self.head_start, self.stage = (np.zeros(()) for _ in range(4))

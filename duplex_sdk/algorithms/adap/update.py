@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from duplex_sdk.algorithms import flat
 from duplex_sdk.algorithms.adap import equations
-from duplex_sdk.algorithms.engine import Engine
+from duplex_sdk.algorithms.common import flat
+from duplex_sdk.algorithms.common.backend import Backend
 from duplex_sdk.config import AdapConfig
-from duplex_sdk.perception import Encoder, Perception
-from duplex_sdk.policy import Policy
+from duplex_sdk.networks.encoders import Encoder, ObsNormaliser
+from duplex_sdk.networks.policy import Policy
 
 LATENTS, STATES = 10, 30  # that the regulariser compares in each step
 COEFFICIENT = 0.1  # of the regulariser, at algorithm.diversity 1
@@ -19,9 +19,9 @@ METRICS = ("actor_loss", "value_loss", "entropy", "sameness")
 class Value(nn.Module):
     """It shares nothing with the actor, whose diversity that would wash out."""
 
-    def __init__(self, encoder: Encoder, latent_size: int, width: int) -> None:
+    def __init__(self, encoder: ObsNormaliser, latent_size: int, width: int) -> None:
         super().__init__()
-        self.perception = Perception(encoder)
+        self.perception = Encoder(encoder)
         self.first, self.latent = nn.Linear(self.perception.size, width), nn.Linear(latent_size, width, bias=False)
         self.second, self.head = nn.Linear(width, width), nn.Linear(width, 1)
 
@@ -33,7 +33,7 @@ class Value(nn.Module):
 class Update:
     """Holds the networks' shapes and the settings. All that changes is in `state`, which each step is handed."""
 
-    def __init__(self, policy: Policy, settings: AdapConfig, engine: Engine) -> None:
+    def __init__(self, policy: Policy, settings: AdapConfig, engine: Backend) -> None:
         self.policy, self.engine, self.diverse = policy.to(engine.device), engine, settings.diversity > 0
         self.value = Value(policy.encoder, policy.latent_size, settings.width).to(engine.device)
         self.batch_sizes = [policy.latent_size, policy.layout.action_size, sum(policy.layout.branches), 1, 1, 1]

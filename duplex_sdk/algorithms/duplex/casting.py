@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
+from duplex_sdk.algorithms.common.state import State
 from duplex_sdk.algorithms.duplex.styles import draw_styles
-from duplex_sdk.algorithms.state import State
 from duplex_sdk.envs.world import FIRST, UNRATED, Rows
-from duplex_sdk.policy import Policy
+from duplex_sdk.networks.policy import Policy
 
 TRIAL_SHARE = 0.35  # of episodes
 EXPLORING = -1

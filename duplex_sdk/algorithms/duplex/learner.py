@@ -6,20 +6,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from duplex_sdk.algorithms.duplex import schedules
+from duplex_sdk.algorithms.base import Form, diverged
+from duplex_sdk.algorithms.common.backend import Backend
+from duplex_sdk.algorithms.common.game_stats import GameStats
+from duplex_sdk.algorithms.common.replay import Replay, fitting_capacity
+from duplex_sdk.algorithms.common.stage import was_trial
+from duplex_sdk.algorithms.common.state import State, as_arrays, join, overwrite, overwrite_tensors, part
+from duplex_sdk.algorithms.duplex import tuning as schedules
 from duplex_sdk.algorithms.duplex.casting import EXPLORING, Casting
-from duplex_sdk.algorithms.duplex.coach import Coach
+from duplex_sdk.algorithms.duplex.controller import Coach
 from duplex_sdk.algorithms.duplex.update import Tensors, Update
-from duplex_sdk.algorithms.engine import Engine
-from duplex_sdk.algorithms.learning import Form, diverged
-from duplex_sdk.algorithms.replay import Replay, fitting_capacity
-from duplex_sdk.algorithms.stage import was_trial
-from duplex_sdk.algorithms.state import State, as_arrays, join, overwrite, overwrite_tensors, part
-from duplex_sdk.algorithms.survey import Survey
 from duplex_sdk.config import Config
 from duplex_sdk.envs.episodes import Episode, Tally
 from duplex_sdk.envs.world import FIRST, Rows
-from duplex_sdk.policy import Policy
+from duplex_sdk.networks.policy import Policy
 
 ROUND = 4  # updates that share one sampling and one pass of the target networks
 POLICY_DELAY = 2
@@ -28,7 +28,7 @@ DIAL_SPAN = 1.0  # how far a dial's end lies from a character's usual trait, in 
 
 
 class DuplexLearner:
-    def __init__(self, config: Config, policy: Policy, seats: int, engine: Engine) -> None:
+    def __init__(self, config: Config, policy: Policy, seats: int, engine: Backend) -> None:
         self.config, self.settings, self.policy, self.layout = config, config.duplex, policy, policy.layout
         self.engine, self.device = engine, engine.device
         self.update = Update(policy, config, engine)
@@ -36,7 +36,7 @@ class DuplexLearner:
         capacity = fitting_capacity(self.settings.replay_size, width, self.layout.pixels, config.budget.steps)
         self.replay = Replay(capacity, width, self.layout, policy.encoder.history, seats, engine.device)
         self.coach, self.casting = Coach(config, self.layout), Casting(policy, seats)
-        self.survey, self.tally = Survey(self.layout), Tally(self.layout, seats)
+        self.survey, self.tally = GameStats(self.layout), Tally(self.layout, seats)
         self.steps, self.updates, self.coached_steps = (np.zeros((), np.int64) for _ in range(3))
         self.head_start = np.zeros(())  # the share of the schedule that a warm start skips
         self.stage = np.zeros(())  # how far along the schedule the run has come

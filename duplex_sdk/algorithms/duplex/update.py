@@ -5,15 +5,15 @@ from copy import deepcopy
 import torch
 from torch import Tensor
 
-from duplex_sdk.algorithms import flat
+from duplex_sdk.algorithms.common import flat
+from duplex_sdk.algorithms.common.backend import Backend
 from duplex_sdk.algorithms.duplex import equations
-from duplex_sdk.algorithms.duplex.critic import Critic
+from duplex_sdk.algorithms.duplex.networks import Critic
 from duplex_sdk.algorithms.duplex.styles import draw_styles
-from duplex_sdk.algorithms.engine import Engine
 from duplex_sdk.config import Config
 from duplex_sdk.envs.world import TERMINATED
-from duplex_sdk.policy import Policy
-from duplex_sdk.spaces import lay_out
+from duplex_sdk.networks.policy import Policy
+from duplex_sdk.spec.spaces import lay_out
 
 Tensors = dict[str, Tensor]
 
@@ -26,7 +26,7 @@ AVERAGING = 100  # the shipped actor is the mean of about the last hundredth of 
 class Update:
     """Holds the networks' shapes and the settings. All that changes is in `state`, which each step is handed."""
 
-    def __init__(self, policy: Policy, config: Config, engine: Engine) -> None:
+    def __init__(self, policy: Policy, config: Config, engine: Backend) -> None:
         settings, device = config.duplex, engine.device
         self.policy, self.settings, self.engine, self.device = policy.to(device), settings, engine, device
         self.layout = layout = policy.layout

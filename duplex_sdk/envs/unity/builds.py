@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from duplex_sdk.errors import ConfigError
-from duplex_sdk.machine import OWN_GROUP, descendants, kill
+from duplex_sdk.system.processes import OWN_GROUP, descendants, kill
 
 SUFFIXES = {"win32": ".exe", "darwin": ".app"}
 LINUX_SUFFIX = ".x86_64"

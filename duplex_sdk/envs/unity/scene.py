@@ -6,12 +6,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numpy as np
 
 from duplex_sdk.config import Config
-from duplex_sdk.contexts import Setting
-from duplex_sdk.envs.losses import Losses
+from duplex_sdk.envs.restarts import RestartLimit
 from duplex_sdk.envs.scenes import Report
 from duplex_sdk.envs.unity.behaviour import Behaviour
 from duplex_sdk.envs.unity.player import Player
 from duplex_sdk.envs.unity.server import PlayerLostError
+from duplex_sdk.spec.contexts import Setting
 
 DECIDING, FINISHED = range(2)  # as get_steps returns them
 SEED_PARAMETER, SEED_RANGE = "duplex_seed", 2**24  # parameters are float32, which holds whole numbers this far
@@ -34,7 +34,7 @@ class UnityScene:
     ) -> None:
         self.config, self.behaviour, self.rivals, self.launch = config, behaviour, rivals, launch
         self.player: Player | None = None
-        self.losses = Losses("The Unity player", "Fix the scene, or raise env.unity.timeout if it is only slow")
+        self.losses = RestartLimit("The Unity player", "Fix the scene, or raise env.unity.timeout if it is only slow")
         self._keys_met = 0
         self._keys: list[str] = []
         # mlagents-envs waits for the player inside each call, so the calls are made from a thread.

@@ -59,7 +59,7 @@ def _require_usable(config: Config) -> None:
         raise ConfigError("env.workers: the editor runs one scene. Remove the setting, or train on a built player.")
     if env.kwargs:
         raise ConfigError("env.kwargs cannot reach a Unity scene. Send numbers to it in env.unity.parameters.")
-    drawn = [entry["name"] for entry in config.situations.drawn]
+    drawn = [entry["name"] for entry in config.context_space.drawn]
     for name in [*env.unity.parameters, *drawn]:
         if not name.isascii():
             raise ConfigError(f"Unity takes only ASCII names for parameters and contexts. Rename {name}.")
@@ -72,7 +72,7 @@ def _survey(config: Config, player: Player) -> tuple[str, list[str]]:
     wanted = config.env.unity.behaviour
     try:
         _say_what_unity_will_do(config.env.unity, player.env.release)
-        player.reset(parameters(config, config.seed, config.situations.draw(config.seed)))
+        player.reset(parameters(config, config.seed, config.context_space.draw(config.seed)))
         for _ in range(PATIENCE_STEPS):
             if wanted is None or player.keys_of(wanted):
                 break

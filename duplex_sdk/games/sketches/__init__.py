@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from duplex_sdk.games.arena import Arena
-from duplex_sdk.games.crowds import OneMatch
+from duplex_sdk.games.batched import OneMatch
 from duplex_sdk.games.farmworld import Farmworld
 from duplex_sdk.games.function_world import FunctionWorld
 from duplex_sdk.games.locomotion import Locomotion

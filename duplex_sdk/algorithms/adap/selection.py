@@ -1,0 +1,107 @@
+"""Choosing ADAP's characters: of the latents that meet the quality floor, those that lie farthest apart in traits."""
+
+import logging
+
+import numpy as np
+import torch
+
+from duplex_sdk.evaluation.evaluator import Evaluator
+from duplex_sdk.evaluation.measuring import FIRST_EPISODES, Measurer
+from duplex_sdk.evaluation.rollouts import CONFIRMATION_SEED
+from duplex_sdk.results.figures import VISIBLE, character_name
+from duplex_sdk.results.lineup import Lineup
+from duplex_sdk.results.scorebook import standard_errors
+from duplex_sdk.results.verdicts import falling_short, has_improved, quality
+from duplex_sdk.spec.sphere import latents_at
+
+logger = logging.getLogger(__name__)
+
+CANDIDATES, CANDIDATES_EACH = 48, 3  # at least, and for each character
+EFFORT = 0.25  # of training's steps
+LEAST_EPISODES = 4
+SAFETY, CAUTION = 0.2, 1.5  # a candidate passes this share of the way from the floor to the best, by so many errors
+CALLBACKS = 3  # times that characters who then cannot be confirmed are replaced
+
+
+def audition(measurer: Measurer, trait_scales: dict[str, float], former: np.ndarray | None) -> None:
+    """Sets the policy's latents, keeping the `former` ones that are still fit. The book is from other episodes."""
+    evaluator, policy = measurer.evaluator, measurer.evaluator.policy
+    if policy.supplied:
+        measurer.settle(Lineup.of_trained(policy.personalities()))
+        return
+    kept = np.empty((0, policy.latent_size)) if former is None else former
+    latents = np.vstack([kept, even_sphere(max(CANDIDATES, CANDIDATES_EACH * policy.characters))])
+    returns, passing, traits = _try_out(evaluator, np.pad(latents, [(0, 0), (0, 1)]), measurer.training_steps)
+    traits /= list(trait_scales.values())
+    chosen: list[int] = []
+    for _ in range(1 + CALLBACKS):
+        before, chosen = chosen, pick_cast(returns, passing, traits, policy.characters, len(kept))
+        policy.latents.copy_(torch.from_numpy(latents[chosen]))
+        evaluator.export(measurer.book.seed)
+        for place in (place for place, candidate in enumerate(before) if candidate != chosen[place]):
+            measurer.forget(character_name(place))
+        failed = [chosen[place] for place in _unconfirmed(measurer)]
+        if not failed:
+            break
+        passing[failed], returns[failed] = False, returns.min() - 1
+    if recast := [character_name(place) for place in range(len(kept)) if chosen[place] != place]:
+        logger.warning(
+            "New latents play %s, since the old ones now miss the floor or play alike. Check their names and "
+            "blends in characters.yaml.",
+            ", ".join(recast),
+        )
+
+
+def _try_out(evaluator: Evaluator, candidates: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each candidate's mean return, whether it is safely above the floor, and its mean traits."""
+    random = evaluator.play_at_random(evaluator.seeds(CONFIRMATION_SEED, FIRST_EPISODES))
+    (sample,) = evaluator.play(candidates[:1], evaluator.seeds(CONFIRMATION_SEED, LEAST_EPISODES))
+    one_each = len(candidates) * sum(np.mean([episode.length for episode in part]) for part in sample)
+    episodes = int(np.clip(EFFORT * steps / one_each, LEAST_EPISODES, FIRST_EPISODES))
+    records = evaluator.play(candidates, evaluator.seeds(CONFIRMATION_SEED, episodes))
+
+    scores, floor = evaluator.scores(records), evaluator.config.cast.quality_floor
+    returns = scores.mean(2)  # [candidate, context]
+    # Candidates play the same seeds, so only the luck that they do not share with the best one matters.
+    best = scores[returns.argmax(0), np.arange(returns.shape[1])]
+    luck = np.minimum(standard_errors(scores), np.ma.filled(standard_errors(scores - best), np.inf))
+    cautious = quality(returns - CAUTION * luck, returns.max(0), evaluator.scores([random])[0].mean(1))
+    passing = np.ma.filled(cautious.min(1), 1) >= floor + SAFETY * (1 - floor)
+    traits = np.array([np.mean([episode.traits for part in record for episode in part], 0) for record in records])
+    return np.array(scores.mean((1, 2))), passing, traits
+
+
+def _unconfirmed(measurer: Measurer) -> list[int]:
+    """Measures the cast, and gives the places of those that do not hold the floor."""
+    lineup = Lineup.of_trained(measurer.evaluator.policy.personalities())
+    trained, floor = lineup.trained, measurer.evaluator.config.cast.quality_floor
+    measurer.settle(lineup)
+    if not has_improved(measurer.book, trained):
+        return []
+    return falling_short(measurer.book.finest(trained), trained, floor)
+
+
+def pick_cast(returns: np.ndarray, passing: np.ndarray, traits: np.ndarray, size: int, kept: int = 0) -> list[int]:
+    """The best, and then each time the passing candidate farthest from those so far; failing that, the next best.
+
+    The first `kept` candidates keep their places in the cast if they pass, and still differ from each other.
+    """
+    cast: dict[int, int] = {}
+    for place in range(kept):
+        if passing[place] and (np.linalg.norm(traits[list(cast)] - traits[place], axis=1) > VISIBLE).all():
+            cast[place] = place
+    for place in (place for place in range(size) if place not in cast):
+        free = np.ones(len(returns), bool)
+        free[list(cast.values())] = False
+        if place and (free & passing).any():
+            distances = np.linalg.norm(traits[:, None] - traits[~free], axis=-1).min(1)
+            cast[place] = int(np.where(free & passing, distances, -1).argmax())
+        else:
+            cast[place] = int(np.where(free, returns, -np.inf).argmax())
+    return [cast[place] for place in range(size)]
+
+
+def even_sphere(count: int) -> np.ndarray:
+    """A Fibonacci lattice: points [count, 3] that each have the same share of the sphere around them."""
+    places = np.arange(count)
+    return latents_at(np.column_stack([1 - (places + 0.5) / count, (3 - np.sqrt(5)) / 2 * places]))

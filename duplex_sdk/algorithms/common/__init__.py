@@ -1,0 +1,1 @@
+"""What learners share: replay, running statistics, flat optimisers and the backends that run updates."""

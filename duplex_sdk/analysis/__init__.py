@@ -1,1 +1,0 @@
-"""Measuring a cast by playing it."""

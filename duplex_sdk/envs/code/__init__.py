@@ -1,0 +1,1 @@
+"""The user's own Python: finding it, importing it and fingerprinting it."""

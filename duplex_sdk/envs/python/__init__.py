@@ -1,0 +1,1 @@
+"""Games written in Python: Gymnasium, its vector environments, and PettingZoo."""

@@ -1,0 +1,110 @@
+"""Calling a game's reset() and step(), and saying in one line what is malformed in their results."""
+
+import traceback
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from duplex_sdk.errors import ConfigError, GameError
+from duplex_sdk.spec.inputs import shown
+
+RESET = "The game's reset() should return (observation, info), as Gymnasium defines it"
+STEP = "The game's step() should return five values, (observation, reward, terminated, truncated, info)"
+STEP_PARTS = ("observations", "rewards", "terminations", "truncations", "infos")
+
+
+def reset(env: Any, **arguments: Any) -> tuple[Any, dict]:
+    try:
+        result = env.reset(**arguments)
+    except (TypeError, ValueError) as error:
+        if any(f"reset() got an unexpected keyword argument '{name}'" in str(error) for name in ("seed", "options")):
+            raise ConfigError("The game's reset() should be `def reset(self, *, seed=None, options=None)`.") from None
+        _explain_library_failure(error, RESET)
+        raise
+    if not (isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], Mapping)):
+        raise ConfigError(f"{RESET}, but returned {shown(result)}.")
+    return result[0], as_info(result[1])
+
+
+def step(env: Any, action: Any) -> tuple[Any, float, bool, bool, dict]:
+    observation, reward, terminated, truncated, info = _five_values(env, action)
+    return observation, one_reward(reward), flag("terminated", terminated), flag("truncated", truncated), as_info(info)
+
+
+def step_parallel(env: Any, actions: dict) -> tuple[dict, dict, dict, dict, dict]:
+    result = _five_values(env, actions)
+    for name, part in zip(STEP_PARTS, result, strict=True):
+        by_agent(f"step()'s {name}", part)
+    return result
+
+
+def step_vector(env: Any, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict]:
+    observations, *outcomes, info = _five_values(env, actions)
+    rewards, terminated, truncated = (
+        _one_for_each(name, part, env.num_envs) for name, part in zip(STEP_PARTS[1:4], outcomes, strict=True)
+    )
+    return observations, rewards, terminated.astype(bool), truncated.astype(bool), as_info(info)
+
+
+def by_agent(what: str, value: Any) -> Any:
+    if not isinstance(value, Mapping):
+        raise GameError(f"In a PettingZoo game, {what} should be a dict by agent; got {shown(value)}.")
+    return value
+
+
+def one_reward(reward: Any) -> float:
+    if isinstance(reward, float | int):
+        return reward
+    if (array := _numbers(reward, 1)) is None:
+        raise GameError(f"The reward should be one number, but is {shown(reward)}. Return the sum of any parts.")
+    return array.item()
+
+
+def flag(name: str, value: Any) -> bool:
+    if not (isinstance(value, bool | np.bool_) or value is None or _numbers(value, 1) is not None):
+        raise GameError(f"step()'s {name} should be True or False, but is {shown(value)}.")
+    return bool(value)
+
+
+def as_info(info: Any) -> Any:
+    if not isinstance(info, dict | Mapping):
+        raise GameError(f"The game's info should be a dict, even if an empty one, but is {shown(info)}.")
+    return info
+
+
+def _five_values(env: Any, action: Any) -> Any:
+    try:
+        result = env.step(action)
+    except (TypeError, ValueError) as error:
+        _explain_library_failure(error, STEP)
+        raise
+    if not isinstance(result, tuple | list):
+        raise GameError(f"{STEP}, but returned {shown(result)}.")
+    if len(result) != 5:
+        raise GameError(f"{STEP}, but returned {len(result)}.")
+    return result
+
+
+def _one_for_each(name: str, values: Any, copies: int) -> np.ndarray:
+    if (array := _numbers(values, copies)) is None:
+        raise GameError(f"step()'s {name} should hold one value for each of {copies} copies; got {shown(values)}.")
+    return array
+
+
+def _numbers(value: Any, count: int) -> np.ndarray | None:
+    """None unless the value is that many numbers."""
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        return None
+    return array.ravel() if array.size == count and array.dtype.kind in "biuf" else None
+
+
+def _explain_library_failure(error: Exception, rule: str) -> None:
+    """A library's wrapper may trip over a malformed result before it gets here."""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if modules[-1].startswith(("gymnasium.", "pettingzoo.")) and "unpack" in str(error):
+        raise GameError(f"{rule}, but a wrapper found otherwise: {error}.") from None
+    if "gymnasium.vector.utils.space_utils" in modules:
+        raise GameError(f"A copy's observation does not have the shape and type of its space: {error}.") from None

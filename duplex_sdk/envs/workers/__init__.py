@@ -1,0 +1,1 @@
+"""Games in other processes, on this computer or on a Ray cluster."""

@@ -1,0 +1,146 @@
+"""Games in worker processes, which simulate while the trainer learns. Losing one costs only its open episodes."""
+
+import json
+from collections.abc import Callable
+
+import numpy as np
+
+from duplex_sdk.config import Config
+from duplex_sdk.envs.python.probe import GameInfo
+from duplex_sdk.envs.restarts import RestartLimit
+from duplex_sdk.envs.scenes import Report
+from duplex_sdk.envs.workers.host import OPEN, RESET, STEP, Link, WorkerLostError, answer, opening
+from duplex_sdk.envs.world import ABSENT
+from duplex_sdk.spec.contexts import Setting
+from duplex_sdk.spec.spaces import Layout
+
+OPENING_PATIENCE = 5  # times the time-out, since a game may load slowly
+LEAST_OPENING_SECONDS = 120
+REMEDY = "Raise env.timeout if the game is only slow, or else fix it (env.workers: 0 runs it under your debugger)"
+
+
+class Worker:
+    """One worker, and each that replaces it."""
+
+    link: Link
+    description: bytes | None
+
+    def __init__(self, connect: Callable[[], Link], order: bytes, timeout: float) -> None:
+        self.connect, self.order, self.timeout = connect, order, timeout
+        self.losses = RestartLimit("A worker", REMEDY)
+        self._start()
+
+    def describe(self) -> bytes:
+        """Wait until the game is open."""
+        while self.description is None:
+            try:
+                self.description = answer(self.link, max(OPENING_PATIENCE * self.timeout, LEAST_OPENING_SECONDS))
+            except WorkerLostError as loss:
+                self._replace(loss)
+        return self.description
+
+    def tell(self, kind: int, payload: bytes) -> None:
+        self.describe()
+        self.link.tell(kind, payload)
+
+    def hear(self) -> bytes | None:
+        """None if the worker was lost. Its replacement has no open episodes."""
+        try:
+            self.losses.steps += 1
+            return answer(self.link, self.timeout)
+        except WorkerLostError as loss:
+            self._replace(loss)
+            return None
+
+    def close(self) -> None:
+        self.link.close(patient=True)
+
+    def _start(self) -> None:
+        self.description = None
+        self.link = self.connect()
+        self.link.tell(OPEN, self.order)
+
+    def _replace(self, loss: WorkerLostError) -> None:
+        self.link.close(patient=False)
+        self.losses.count(loss)
+        self._start()
+
+
+class WorkerCopies:
+    """Copy c lives in worker c % workers, so that the load stays even as episodes end.
+
+    A copy whose worker was lost reports every agent ABSENT until it is reset.
+    """
+
+    def __init__(self, config: Config, game: GameInfo, workers: int, connect: Callable[[], Link]) -> None:
+        self.layout, self.agents = game.translator.layout, len(game.agents)
+        self.owners, self.lost = np.arange(config.env.copies) % workers, np.zeros(config.env.copies, bool)
+        registration = game.registration and game.registration.to_json()
+        orders = (
+            opening(config, registration=registration, count=count) for count in np.bincount(self.owners).tolist()
+        )
+        self.workers = [Worker(connect, order, config.env.timeout) for order in orders]
+
+    def reset(self, copies: np.ndarray, seeds: np.ndarray, contexts: np.ndarray) -> np.ndarray:
+        while True:
+            self.lost[copies] = False
+            self._scatter(RESET, copies, np.column_stack([seeds, contexts]))
+            table = self.receive()
+            if not self.lost[copies].any():
+                return table
+
+    def send(self, copies: np.ndarray, actions: np.ndarray) -> None:
+        self._scatter(STEP, copies, actions.reshape(len(copies), -1))
+
+    def receive(self) -> np.ndarray:
+        table = np.zeros((len(self._asked), self.agents, self.layout.row_size))
+        table[..., self.layout.columns["status"]] = ABSENT
+        for i in self._busy:
+            if (payload := self.workers[i].hear()) is None:
+                self.lost[self.owners == i] = True
+            else:
+                table[self._asked == i] = np.frombuffer(payload).reshape(-1, *table.shape[1:])
+        return table
+
+    def close(self) -> None:
+        for worker in self.workers:
+            worker.close()
+
+    def _scatter(self, kind: int, copies: np.ndarray, values: np.ndarray) -> None:
+        self._asked = np.where(self.lost[copies], -1, self.owners[copies])
+        self._busy = sorted({*self._asked.tolist()} - {-1})
+        message = np.column_stack([copies // len(self.workers), values]).astype(np.float64)
+        for i in self._busy:
+            self.workers[i].tell(kind, message[self._asked == i].tobytes())
+
+
+class WorkerScene:
+    """A Unity player beside a worker, which restarts the player itself."""
+
+    def __init__(self, config: Config, connect: Callable[[], Link]) -> None:
+        alone = config.env.model_copy(update={"workers": 1, "cluster": None})
+        # The worker may have to wait out the player's own time-out, and then start another.
+        timeout = config.env.timeout + 2 * config.env.unity.timeout
+        self.worker = Worker(connect, opening(config.model_copy(update={"env": alone})), timeout)
+
+    def describe(self) -> tuple[Layout, bool]:
+        """The scene's layout, and whether it has two teams."""
+        description = json.loads(self.worker.describe())
+        self.layout = Layout.model_validate(description["layout"])
+        return self.layout, description["two_teams"]
+
+    def reset(self, seed: int, context: Setting) -> None:
+        self.worker.tell(RESET, json.dumps([int(seed), context]).encode())
+
+    def send(self, actions: np.ndarray) -> None:
+        self.worker.tell(STEP, actions.astype(np.float64).tobytes())
+
+    def receive(self) -> Report | None:
+        if (payload := self.worker.hear()) is None or len(payload) == 1:
+            return None
+        rows = np.frombuffer(payload).reshape(-1, 3 + self.layout.row_size)
+        agent, group, team = rows[:, :3].T.astype(int)
+        return Report(agent, group, team, rows[:, 3:].copy())
+
+    def close(self) -> None:
+        self.worker.close()

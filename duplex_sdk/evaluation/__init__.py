@@ -1,0 +1,1 @@
+"""Playing an exported cast to measure it, calibrate it, test it or search it."""

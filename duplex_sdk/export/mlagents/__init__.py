@@ -1,0 +1,1 @@
+"""The export for the Behavior Parameters slot of Unity ML-Agents."""

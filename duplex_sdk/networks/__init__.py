@@ -1,0 +1,1 @@
+"""The network that ships, and the parts from which algorithms build theirs."""

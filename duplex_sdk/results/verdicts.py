@@ -1,0 +1,142 @@
+"""What a scorebook's episodes are enough to say: who holds the floor, who stalls, and whether anything was learned."""
+
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from duplex_sdk.results.scorebook import RANDOM, UNTRAINED, Page, Sample, Scorebook, covariance
+
+STANDARD_ERRORS = 2  # either side of a mean, which is about a 95% interval
+TAIL = NormalDist().cdf(-STANDARD_ERRORS)
+UNSEEN_MISHAPS = 3  # the rule of three: what n episodes never showed may still happen in 3 of n
+ROOM = 0.5  # of the way from the floor to the best
+STALLING = 0.1  # the share of episodes from which running out of time is a habit
+BARELY_TRAINED = 0.25  # a drift of the weights that about 200 updates give
+LEAST_GAIN, LEAST_EARLY_GAIN = 0.02, 0.25  # in quality, over an untrained network; the second if barely trained
+
+
+def quality(returns: Any, best: Any, random: Any) -> Any:
+    """(return − random) / (best − random), and 0 where the best does not beat random play."""
+    span = np.subtract(best, random)
+    return (returns - random) / np.where(span > 0, span, np.inf)
+
+
+class Standing(NamedTuple):
+    """A player's quality, and the interval that holds it."""
+
+    quality: float
+    low: float
+    high: float
+    best: str
+    threat: str  # the rival that gives `low`: the best, or one too little known to rule out that it is
+
+
+def standings(page: Page, players: Sequence[str], rivals: Sequence[str]) -> dict[str, Standing]:
+    """Each player against the best of the `rivals`."""
+    everyone = list(dict.fromkeys([*rivals, *players, RANDOM]))
+    samples = [page.samples[player] for player in everyone]
+    means = np.array([sample.mean_return for sample in samples])
+    episodes = np.array([sample.episodes for sample in samples])
+    bars, random = means[: len(rivals)], means[-1]
+    best = int(bars.argmax())
+    if bars[best] <= random:
+        return dict.fromkeys(players, Standing(0, 0, 0, rivals[best], rivals[best]))
+
+    # [player, rival]: q = (x − r) / (b − r) moves as x − q b − (1 − q) r does, over b − r.
+    q, shared = quality(means[:, None], bars, random), covariance(samples)
+    variance = (
+        shared.diagonal()[:, None]
+        + q**2 * shared.diagonal()[: len(rivals)]
+        + (1 - q) ** 2 * shared[-1, -1]
+        - 2 * q * shared[:, : len(rivals)]
+        - 2 * (1 - q) * shared[:, -1:]
+        + 2 * q * (1 - q) * shared[-1, : len(rivals)]
+    )
+    contenders = bars > random
+    luck = STANDARD_ERRORS * np.sqrt(variance.clip(min=0)) / np.where(contenders, bars - random, np.inf)
+    mishaps = UNSEEN_MISHAPS * np.abs(q) / episodes[:, None]
+    np.fill_diagonal(mishaps, 0)  # nobody falls behind itself
+    lows = np.where(contenders, q - np.hypot(luck, mishaps), np.inf)
+
+    found = {}
+    for player in players:
+        i = everyone.index(player)
+        high = q[i, best] + luck[i, best]
+        high = min(high, 1) if player in rivals else high
+        found[player] = Standing(q[i, best], lows[i].min(), high, rivals[best], rivals[lows[i].argmin()])
+    return found
+
+
+def worst_standings(pages: Sequence[Page], players: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Each player's quality and the low end of its interval, in the worst context where there is any skill to keep."""
+    figures = [np.ones((len(players), 2))]
+    for page in (page for page in pages if beats_random(page, players)):
+        figures.append(np.array([(each.quality, each.low) for each in standings(page, players, players).values()]))
+    qualities, lows = np.min(figures, 0).T
+    return qualities, lows
+
+
+def has_room(qualities: Any, floor: float) -> Any:
+    """Whether a quality is so far above the floor that the floor is not what holds it back."""
+    return qualities >= floor + ROOM * (1 - floor)
+
+
+def falling_short(pages: Sequence[Page], players: Sequence[str], floor: float) -> list[int]:
+    """The places of those who are not confirmed because of how they play, rather than because the game is noisy."""
+    qualities, lows = worst_standings(pages, players)
+    return np.flatnonzero((lows < floor) & ~has_room(qualities, floor)).tolist()
+
+
+def lead_over(page: Page, player: str, other: str) -> tuple[float, float]:
+    """How far one player's mean return is above another's, and how much of that luck could explain."""
+    samples = [page.samples[player], page.samples[other]]
+    contrast = np.array([1, -1])
+    variance = contrast @ covariance(samples) @ contrast
+    return samples[0].mean_return - samples[1].mean_return, STANDARD_ERRORS * np.sqrt(max(variance, 0))
+
+
+def best_of(page: Page, players: Sequence[str]) -> str:
+    return max(players, key=lambda player: page.samples[player].mean_return)
+
+
+def beats_random(page: Page, players: Sequence[str]) -> bool:
+    lead, luck = lead_over(page, best_of(page, players), RANDOM)
+    return lead > luck
+
+
+def has_improved(book: Scorebook, players: Sequence[str]) -> bool:
+    """Whether, in any context, the best clearly beats an untrained network, which itself often beats random play."""
+    if book.drift is None:
+        return True
+    least = LEAST_EARLY_GAIN if book.drift < BARELY_TRAINED else LEAST_GAIN
+    for page in (page for page in book.pages if UNTRAINED in page.samples):
+        best = best_of(page, players)
+        lead, luck = lead_over(page, best, UNTRAINED)
+        span = page.samples[best].mean_return - page.samples[RANDOM].mean_return
+        if book.drift and lead > max(luck, least * span):
+            return True
+    return False
+
+
+def stalls(page: Page, players: Sequence[str]) -> dict[str, float]:
+    """The share of each player's episodes that ran out of time, in a game that pays for finishing; else 0."""
+    samples = [page.samples[player] for player in players]
+    counts = _finishing_pays(samples)
+    return {player: sample.timed_out if counts else 0.0 for player, sample in zip(players, samples, strict=True)}
+
+
+def wilson(rate: float, episodes: int, tail: float = TAIL) -> tuple[float, float]:
+    """The interval for a rate, which admits doubt even when every episode went the same way."""
+    pull = NormalDist().inv_cdf(tail) ** 2 / episodes
+    reach = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
+    return (rate + pull / 2 - reach) / (1 + pull), (rate + pull / 2 + reach) / (1 + pull)
+
+
+def _finishing_pays(samples: Sequence[Sample]) -> bool:
+    """In a race, the time limit is a failure. In a game of survival, it is the aim."""
+    mixed = [sample for sample in samples if 0 < sample.timed_out < 1]
+    if mixed:  # a player's own episodes compare best, since styles differ in what they earn
+        return sum(sample.mean_return - sample.returns[seed] for sample in mixed for seed in sample.late_seeds) > 0
+    return max(samples, key=lambda sample: sample.mean_return).timed_out == 0

@@ -1,0 +1,1 @@
+"""Files and processes, on any operating system."""
