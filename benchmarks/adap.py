@@ -25,7 +25,6 @@ from duplex_sdk.envs.open import open_world
 from duplex_sdk.evaluation.evaluator import Evaluator
 from duplex_sdk.games.farm_rules import farm_rules
 from duplex_sdk.games.soccer_bots import BOTS
-from duplex_sdk.spec.crowd import draw_crowd
 from duplex_sdk.storage.folder import RunFolder
 
 MATCHES, SOCCER_GAMES, SEARCH_GAMES = 100, 1000, 96
@@ -49,7 +48,7 @@ def play(cast: Cast, matches: int, personality: list[float] | None = None, **cha
         if personality:
             return evaluator.play(np.array([personality]), seeds)[0][0]
         # The thesis's population is the whole sphere, whatever the reach of the crowd that ships.
-        crowd = draw_crowd(cast.policy.personalities(), config.latent_size, 0, reach=1, count=4096, seed=0)
+        crowd = cast.policy.space.crowd(cast.policy.personalities(), reach=1, count=4096, seed=0)
         return [episode for match in evaluator.play_crowd(crowd, seeds, {}) for episode in match]
 
 

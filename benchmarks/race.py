@@ -21,11 +21,11 @@ from safetensors.torch import load
 
 from duplex_sdk import Cast
 from duplex_sdk.algorithms.common.flat import flatten
+from duplex_sdk.algorithms.registry import algorithm_of, algorithm_settings
 from duplex_sdk.config import load_config
 from duplex_sdk.envs.open import open_world
 from duplex_sdk.evaluation.evaluator import Evaluator
 from duplex_sdk.evaluation.measuring import Measurer, pages_for
-from duplex_sdk.networks.policy import Policy
 from duplex_sdk.results.figures import Figures
 from duplex_sdk.results.lineup import Lineup
 from duplex_sdk.results.scorebook import RANDOM, Scorebook
@@ -64,16 +64,16 @@ def measure(evaluator: Evaluator, episodes: int) -> Figures:
 
 
 def cast_time(run: Path, seed: int, steps: int) -> tuple[float, int]:
-    config = load_config(CONFIG)
+    config = load_config(CONFIG, algorithms=algorithm_settings())
     saved, whole_time = checkpoints(run, f"seed={seed}", f"budget.steps={steps}", "cast.calibrate=false")
     with closing(open_world(config)) as world:
-        policy = Policy(world.layout, config)
+        policy = algorithm_of(config).policy(world.layout, config)
         evaluator = Evaluator(world, policy, config)
         for seconds, checkpoint in saved.items():
             state = load(checkpoint)
-            flatten(policy.actor).copy_(state["learner.networks.shipped"])
-            policy.encoder.mean.copy_(state["learner.networks.sense_mean"])
-            policy.encoder.scale.copy_(state["learner.networks.sense_scale"])
+            flatten(policy.actor).copy_(state["learner.params.ema_actor"])
+            policy.normaliser.mean.copy_(state["learner.hyper.obs_mean"])
+            policy.normaliser.scale.copy_(state["learner.hyper.obs_scale"])
             # Two episodes rule out the hopeless checkpoints cheaply; that can only make the time longer.
             glance = measure(evaluator, 2)
             hopeful = glance.best_return > GOAL and glance.spread > 0.9 * SPREAD and glance.worst_quality > 0.6

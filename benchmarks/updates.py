@@ -8,18 +8,20 @@ import subprocess
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from peer_environment import peer_command
 from torch.utils.flop_counter import FlopCounterMode
 
-from duplex_sdk.algorithms.common.backend import choose_backend
 from duplex_sdk.algorithms.duplex import learner as learning
+from duplex_sdk.algorithms.duplex.tuning import TUNING
+from duplex_sdk.algorithms.registry import algorithm_settings
 from duplex_sdk.config import load_config
 from duplex_sdk.envs.open import open_world
 from duplex_sdk.evaluation.rollouts import play_at_random
-from duplex_sdk.networks.policy import Policy
+from duplex_sdk.training.run import new_learner
 
 SECONDS, REPEATS = 1.5, 3
 # Name: (policy delay, overrides). Stable-Baselines3 has no policy delay, so it is compared with a delay of 1.
@@ -36,13 +38,18 @@ OURS = {
 
 
 def ready_learner(overrides: list[str]) -> learning.DuplexLearner:
-    config = load_config(Path(__file__).parents[1] / "samples/walker.yaml", ["env.workers=0", *overrides])
+    config = load_config(
+        Path(__file__).parents[1] / "samples/walker.yaml",
+        ["env.workers=0", *overrides],
+        algorithms=algorithm_settings(),
+    )
     with closing(open_world(config)) as world:
-        learner = learning.DuplexLearner(config, Policy(world.layout, config), world.seats, choose_backend(config))
-        learner.meet_random_policy(play_at_random(world, learner.policy, range(world.matches)), world.time_limit)
+        learner = new_learner(config, world)
+        learner.set_baseline(play_at_random(world, learner.policy, range(world.matches)), world.time_limit)
         rows = world.start(range(world.matches), restart=True)
         while not learner.updates:
-            world.send(learner.act(rows))
+            learner.observe(rows)
+            world.send(learner.act())
             learner.learn(0)
             rows = world.receive()
     return learner
@@ -67,8 +74,8 @@ def main() -> None:
     rates: dict[str, list[float]] = {}
     for _ in range(REPEATS):  # interleaved, since a machine's speed drifts
         for name, learner in learners.items():
-            learning.POLICY_DELAY = OURS[name][0]
-            rates.setdefault(name, []).append(learning.ROUND * per_second(learner.learn_round))
+            learning.TUNING = replace(TUNING, policy_delay=OURS[name][0])
+            rates.setdefault(name, []).append(TUNING.updates_per_round * per_second(learner.learn_round))
         rates.setdefault("products", []).append(per_second(lambda: matrix @ matrix))
         for library in ("sbx", "stable_baselines3"):
             rates.setdefault(library, []).append(
@@ -76,7 +83,10 @@ def main() -> None:
             )
 
     rate = {name: statistics.median(values) for name, values in rates.items()}
-    product_flops, update_flops = rate.pop("products") * 2 * 256**3, counter.get_total_flops() / learning.ROUND
+    product_flops, update_flops = (
+        rate.pop("products") * 2 * 256**3,
+        counter.get_total_flops() / TUNING.updates_per_round,
+    )
     print(
         "| Learner | Updates/s | Against SBX | Against SB3 | Share of one core's float32 products |\n"
         + "|---" * 5

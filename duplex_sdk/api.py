@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from duplex_sdk.algorithms.registry import algorithm_settings
 from duplex_sdk.cast import Cast
 from duplex_sdk.config import Config, load_config, parse_config
 from duplex_sdk.errors import ConfigError
@@ -52,5 +53,6 @@ def check(config: Source, *, overrides: Sequence[str] = (), **settings: Any) -> 
 
 def _resolve(source: Source, overrides: Sequence[str], settings: dict[str, Any]) -> Config:
     if isinstance(source, str | PathLike):
-        return load_config(Path(source), overrides, settings)
-    return parse_config(source if isinstance(source, Mapping) else {"env": {"id": source}}, overrides, settings)
+        return load_config(Path(source), overrides, settings, algorithm_settings())
+    data = source if isinstance(source, Mapping) else {"env": {"id": source}}
+    return parse_config(data, overrides, settings, algorithm_settings())

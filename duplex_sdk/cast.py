@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
+from duplex_sdk.algorithms.registry import algorithm_of
 from duplex_sdk.config import Config, Reference, load_document
 from duplex_sdk.envs.world import TRAINING_SEEDS
 from duplex_sdk.errors import ConfigError, DuplexError
@@ -24,7 +25,6 @@ from duplex_sdk.export.graph import Graph
 from duplex_sdk.export.manifest import build_manifest, manifest_text, require_replaceable
 from duplex_sdk.export.mlagents.graph import mlagents_export
 from duplex_sdk.export.verify import verified_graph
-from duplex_sdk.networks.policy import Policy
 from duplex_sdk.results.controls import Controls
 from duplex_sdk.results.diagnoses import with_folders
 from duplex_sdk.results.figures import Figures
@@ -48,7 +48,7 @@ class Cast:
     def __init__(self, folder: RunFolder, config: Config) -> None:
         self.run, self.config = folder.path, config
         with torch.random.fork_rng([]):
-            self.policy = Policy(folder.read_layout(), config).requires_grad_(False)
+            self.policy = algorithm_of(config).policy(folder.read_layout(), config).requires_grad_(False)
         weights, self._outcome = folder.load_cast()
         if folder.steps_saved() > self._outcome.steps:
             logger.warning(

@@ -12,7 +12,6 @@ import onnxruntime
 
 from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.spec.contexts import Contexts
-from duplex_sdk.spec.crowd import draw_crowd
 from duplex_sdk.spec.inputs import MASK, Input, InputError, Mask, observed_mask
 from duplex_sdk.spec.manifests import FORMAT, declared_inputs, migrated
 from duplex_sdk.spec.nesting import nest
@@ -83,8 +82,8 @@ class Model:
         An ADAP crowd covers the whole sphere instead, or is all zeros where the game supplies the latents.
         They come from a low-discrepancy sequence, so that they spread evenly, and the Unity package gives the same.
         """
-        manifest, cast = self.manifest, self._personalities.cast
-        return draw_crowd(cast, manifest["latent_size"], len(manifest["dials"]), manifest["crowd_reach"], count, seed)
+        personalities = self._personalities
+        return personalities.space.crowd(personalities.cast, self.manifest["crowd_reach"], count, seed)
 
     def act(
         self,

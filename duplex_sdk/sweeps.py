@@ -11,6 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from duplex_sdk.algorithms.registry import algorithm_settings
 from duplex_sdk.api import train
 from duplex_sdk.cast import Cast
 from duplex_sdk.config import Config, load_config, to_data
@@ -61,7 +62,7 @@ def sweep(
         run = Path(out).resolve() / re.sub(r"[^\w.=,+-]", "_", ",".join(changes))
         if str(run).lower() in (str(other).lower() for other in plans):
             raise ConfigError(f"Two settings would share the folder {run}. Sweep them separately.")
-        plans[run] = tried, load_config(Path(config), [*overrides, *changes])
+        plans[run] = tried, load_config(Path(config), [*overrides, *changes], algorithms=algorithm_settings())
 
     refusals = {run: _refusal(RunFolder(run), planned) for run, (_, planned) in plans.items()}
     errors = refusals | _train_all({run: plans[run][1] for run in plans if not refusals[run]}, cluster)

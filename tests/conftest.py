@@ -1,10 +1,16 @@
+from functools import partial
+
 import pytest
 import torch
 
 import duplex_sdk
-from duplex_sdk.config import parse_config
+from duplex_sdk import config as configs
+from duplex_sdk.algorithms.registry import algorithm_of, algorithm_settings
 
 torch.set_num_threads(1)
+
+parse_config = partial(configs.parse_config, algorithms=algorithm_settings())
+load_config = partial(configs.load_config, algorithms=algorithm_settings())
 
 # Small enough to learn a tiny game in seconds.
 SMALL = ["algorithm.width=32", "algorithm.batch_size=64", "algorithm.warmup_steps=200", "algorithm.replay_size=20000"]
@@ -15,6 +21,10 @@ ADAP += ["cast.calibrate=false"]
 
 def small_config(game, *overrides, **settings):
     return parse_config({"env": {"id": game}}, [*SMALL, *overrides], settings)
+
+
+def new_policy(layout, config):
+    return algorithm_of(config).policy(layout, config)
 
 
 def train_small(game, out, *overrides, steps=400, **settings):

@@ -13,13 +13,12 @@ from test_runs import interrupt_at, weights
 from test_spaces import ACTIONS, OBSERVATIONS, Echo, Quiz, squad
 
 from duplex_sdk import ConfigError
-from duplex_sdk.algorithms.adap.learner import AdapLearner
 from duplex_sdk.algorithms.common import compiled
-from duplex_sdk.algorithms.common.backend import choose_backend
+from duplex_sdk.algorithms.common.state import named_tensors
 from duplex_sdk.envs.open import open_world
 from duplex_sdk.evaluation.rollouts import play_at_random
-from duplex_sdk.networks.policy import Policy
 from duplex_sdk.storage.folder import RunFolder
+from duplex_sdk.training.run import new_learner
 
 
 class Doors(Game):
@@ -94,7 +93,7 @@ def test_the_value_network_takes_a_time_limit_for_no_death(ending, value):
             return np.zeros(1, np.float32)
 
     learner = play(adap_config(partial(Wage, 1, ending), "algorithm.discount=0.5", "compile=false"), 400)
-    estimate = learner.update.value(learner.policy.encoder(torch.zeros(3, 1)), torch.eye(3)).numpy()
+    estimate = learner.update.value(learner.policy.normaliser(torch.zeros(3, 1)), torch.eye(3)).numpy()
     assert learner.returns.mean + learner.returns.scale() * estimate == pytest.approx([value] * 3, abs=0.1)
 
 
@@ -129,18 +128,19 @@ def test_agents_that_come_and_go_learn_and_resume_exactly(tmp_path, monkeypatch)
     cast = train_adap(Relay, tmp_path / "broken", steps=4000, resume=True)
     assert weights(tmp_path / "broken") == weights(tmp_path / "unbroken")
     further = train_adap(Relay, tmp_path / "broken", steps=5000, resume=True)
-    assert further.policy.latents.tolist() == cast.policy.latents.tolist()
+    assert further.policy.personality.latents.tolist() == cast.policy.personality.latents.tolist()
 
 
 def play(config, rounds):
     torch.manual_seed(0)
     world = open_world(config)
-    learner = AdapLearner(config, Policy(world.layout, config), world.seats, choose_backend(config))
-    learner.meet_random_policy(play_at_random(world, learner.policy, range(4)), world.time_limit)
-    learner.warm_up()
+    learner = new_learner(config, world)
+    learner.set_baseline(play_at_random(world, learner.policy, range(4)), world.time_limit)
+    learner.compile()
     rows = world.start(range(world.matches), restart=True)
     for _ in range(rounds):
-        world.send(learner.act(rows))
+        learner.observe(rows)
+        world.send(learner.act())
         learner.learn(0)
         rows = world.receive()
     return learner
@@ -148,7 +148,7 @@ def play(config, rounds):
 
 def test_an_agent_keeps_the_latent_of_its_birth():
     learner = play(adap_config(partial(Game, 3), "env.copies=1", "compile=false"), 7)
-    latents = learner.replay.table[:9, learner.stored["latent"]]
+    latents = learner.collector.replay.table[:9, learner.columns["latent"]]
     assert latents.unique_consecutive(dim=0, return_counts=True)[1].tolist() == [4, 4, 1]
     assert latents.norm(dim=1).tolist() == pytest.approx([1] * 9)
 
@@ -157,21 +157,21 @@ def test_learning_sees_whole_histories_however_many_agents_share_a_rollout():
     config = adap_config(partial(Game, 99), "observation.history=8", "env.copies=128", "env.workers=0", "compile=false")
     replay = play(config, 21).replay
     starts, _ = replay.steps_since(int(replay.count) - 256)
-    assert replay.senses(starts[:1])[0].tolist() == list(range(11, 19))
+    assert replay.obs(starts[:1])[0].tolist() == list(range(11, 19))
 
 
 def test_a_budget_of_less_than_a_rollout_still_learns(run):
     train_adap(Game, run, "algorithm.rollout_steps=4096")
-    assert RunFolder(run).checkpoints.load()["learner.networks.actor_steps"] > 0
+    assert RunFolder(run).checkpoints.load()["learner.params.actor.steps"] > 0
 
 
 @pytest.mark.skipif(not compiled.has_compiler(), reason="no C++ compiler")
 def test_compiled_and_eager_steps_agree(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(compiled, "user_cache_path", lambda *_, **__: tmp_path)
     eager, native = (play(adap_config(Gamepad, "precision=float32", f"compile={c}"), 20) for c in ("false", "true"))
-    assert native.update.state["actor_steps"] > 0
-    for name, tensor in eager.update.state.items():
-        assert torch.allclose(tensor, native.update.state[name], rtol=1e-3, atol=1e-4), name
+    assert native.update.state.params.actor.steps > 0
+    for name, tensor in named_tensors(eager.update.state).items():
+        assert torch.allclose(tensor, named_tensors(native.update.state)[name], rtol=1e-3, atol=1e-4), name
     assert "without compiling" not in caplog.text
 
 

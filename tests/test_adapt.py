@@ -74,7 +74,10 @@ def steered(run, gains):
     weights |= {name: np.zeros_like(array) for name, array in weights.items() if name.startswith("actor.")}
     weights["actor.first.weight"][0, -len(gains) :], weights["actor.first.bias"][0] = gains, 5
     weights["actor.second.weight"][0, 0] = weights["actor.head.weight"][0, 0] = 1
-    weights["actor.head.bias"][0], weights["styles"] = -5, np.tile(np.eye(len(gains), dtype=np.float32), (2, 1))
+    weights["actor.head.bias"][0], weights["personality.reins"] = (
+        -5,
+        np.tile(np.eye(len(gains), dtype=np.float32), (2, 1)),
+    )
     folder.save_cast(weights, outcome)
     folder.characters.write_text("characters: {lead: lead, Pusher: character-1, Puller: character-2}")
     return run

@@ -15,13 +15,11 @@ from test_runs import interrupt_at, weights
 
 import duplex_sdk
 from duplex_sdk import ConfigError
-from duplex_sdk.algorithms.common.backend import choose_backend
-from duplex_sdk.algorithms.duplex.casting import EXPLORING
-from duplex_sdk.algorithms.duplex.learner import DuplexLearner
+from duplex_sdk.algorithms.duplex.styles import EXPLORING
 from duplex_sdk.envs.open import open_world
 from duplex_sdk.envs.world import TERMINATED, TRUNCATED
 from duplex_sdk.evaluation.rollouts import play
-from duplex_sdk.networks.policy import Policy
+from duplex_sdk.training.run import new_learner
 
 
 class Party(ParallelEnv):
@@ -93,16 +91,17 @@ def flawless(observation, mask):
 
 def collect(config, rounds):
     with closing(open_world(config)) as world:
-        learner = DuplexLearner(config, Policy(world.layout, config), world.seats, choose_backend(config))
+        learner = new_learner(config, world)
         rows = world.start(range(min(world.matches, config.env.copies)), restart=True)
         for _ in range(rounds):
-            world.send(learner.act(rows))
+            learner.observe(rows)
+            world.send(learner.act())
             rows = world.receive()
     return learner
 
 
 def transitions(learner, column):
-    windows, columns = learner.replay.sample(3000, 1)[0], learner.layout.columns
+    windows, columns = learner.collector.replay.sample(3000, 1)[0], learner.layout.columns
     steps, status = windows[..., columns["observation"].start + column], windows[:, 1, columns["status"].start]
     return {(*pair, ending) for pair, ending in zip(steps.int().tolist(), status.int().tolist(), strict=True)}
 
@@ -112,7 +111,7 @@ def test_agents_that_spawn_and_die_each_have_their_own_episodes(workers):
     learner = collect(small_config("test_agents:Relay", f"env.workers={workers}", "env.copies=3"), 25)
     running = {(step, step + 1, 1) for step in range(5)}
     assert transitions(learner, 1) == running | {(1, 2, TERMINATED), (2, 3, TERMINATED), (5, 6, TRUNCATED)}
-    assert learner.steps == 3 * 4 * (2 + 2 + 5 + 1)
+    assert learner.collector.steps == 3 * 4 * (2 + 2 + 5 + 1)
 
 
 def test_a_cast_learns_while_agents_come_and_go(run):
@@ -123,7 +122,7 @@ def test_a_cast_learns_while_agents_come_and_go(run):
 
 def test_explorers_each_have_a_personality_and_a_team_on_trial_shares_one():
     learner = collect(small_config(Party, "env.copies=40"), 1)
-    styles, trials = learner.casting.styles.reshape(40, 3, -1), learner.casting.on_trial.reshape(40, 3)
+    styles, trials = learner.sampler.styles.reshape(40, 3, -1), learner.sampler.rated_character.reshape(40, 3)
     assert (trials == trials[:, :1]).all()
     mixed = (styles != styles[:, :1]).any((1, 2))
     assert not mixed[trials[:, 0] != EXPLORING].any()
@@ -168,8 +167,8 @@ def test_without_teams_a_duel_averages_zero():
 
 def test_the_cast_plays_itself_in_half_of_training_and_those_matches_are_not_rated():
     learner = collect(small_config(Duel, "env.copies=8", "env.teams=[[red_*], [blue_0, blue_1]]"), 1)
-    assert (learner.replay.open.reshape(8, 2, 2) >= 0).all(2).tolist() == [[0, 1], [1, 0], [1, 1], [1, 1]] * 2
-    assert (learner.casting.on_trial.reshape(2, 4, 4)[:, 2:] == EXPLORING).all()
+    assert (learner.collector.replay.open.reshape(8, 2, 2) >= 0).all(2).tolist() == [[0, 1], [1, 0], [1, 1], [1, 1]] * 2
+    assert (learner.sampler.rated_character.reshape(2, 4, 4)[:, 2:] == EXPLORING).all()
 
 
 @pytest.mark.parametrize("game", [Relay, Duel])

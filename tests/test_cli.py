@@ -5,11 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import SMALL
+from conftest import SMALL, load_config, parse_config
 from matplotlib.image import imread
 
 import duplex_sdk
-from duplex_sdk.config import load_config, load_document, parse_config
+from duplex_sdk.config import load_document
 from duplex_sdk.demo import CONFIG
 from duplex_sdk.evaluation.expectations import Expectations
 from duplex_sdk.runtime import Model

@@ -1,9 +1,10 @@
 from pathlib import Path
 
 import pytest
+from conftest import load_config
 
 from duplex_sdk import ConfigError
-from duplex_sdk.config import load_config, to_yaml
+from duplex_sdk.config import to_yaml
 
 HEAD = "env:\n  id: CartPole-v1\n"
 

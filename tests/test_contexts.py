@@ -8,17 +8,15 @@ from games import Game, box
 
 import duplex_sdk
 from duplex_sdk import ConfigError
-from duplex_sdk.algorithms.common.backend import choose_backend
-from duplex_sdk.algorithms.duplex.learner import DuplexLearner
 from duplex_sdk.envs.fields import action_fields, observation_fields
 from duplex_sdk.envs.world import FIRST, TERMINATED, Rows
 from duplex_sdk.evaluation.rollouts import play_at_random
 from duplex_sdk.export.graph import Inputs
 from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.networks.anchors import nearness
-from duplex_sdk.networks.policy import Policy
 from duplex_sdk.runtime import Model
 from duplex_sdk.spec.spaces import Layout
+from duplex_sdk.training.run import new_learner
 
 
 class Ranges:
@@ -71,13 +69,14 @@ def test_each_context_gets_its_own_cast_and_its_own_floor():
         16_000,
     )
     torch.manual_seed(0)
-    policy = Policy(world.layout, config)
-    learner = DuplexLearner(config, policy, world.seats, choose_backend(config))
-    learner.meet_random_policy(play_at_random(world, policy, range(64)), world.time_limit)
+    learner = new_learner(config, world)
+    policy = learner.policy
+    learner.set_baseline(play_at_random(world, policy, range(64)), world.time_limit)
     rows = world.start(range(world.seats), restart=True)
-    while learner.steps < steps:
-        world.send(learner.act(rows))
-        learner.learn(learner.steps / steps)
+    while learner.collector.steps < steps:
+        learner.observe(rows)
+        world.send(learner.act())
+        learner.learn(learner.collector.steps / steps)
         rows = world.receive()
 
     graph = verified_graph(policy)
@@ -153,7 +152,7 @@ class Fork(Game):
 
 
 def test_where_the_best_route_depends_on_the_context_pooling_misses_the_floor(tmp_path, monkeypatch):
-    monkeypatch.setattr("duplex_sdk.algorithms.duplex.floor.OWN_SHARES", ())  # so that this shows what training did
+    monkeypatch.setattr("duplex_sdk.algorithms.common.floor.OWN_SHARES", ())  # so that this shows what training did
 
     def days(per_context):
         settings = {"traits": {"lane": {"info": "lane"}}, "contexts": {"day": {"choices": ["dry", "wet"]}}}

@@ -87,7 +87,7 @@ def test_quality_stays_near_the_floor_over_every_dial_and_blend_only_because_the
         return min(played(cast, personality)[0] for personality in (*turned, *cast.model.crowd(9)))
 
     overdone = Cast.load(cast.run)
-    overdone.policy.turns[:] = torch.linspace(-4, 4, 5)
+    overdone.policy.personality.dial_curves[:] = torch.linspace(-4, 4, 5)
     assert worst(overdone) < 0.75 <= worst(cast)
 
 

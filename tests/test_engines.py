@@ -7,6 +7,7 @@ from test_replay import play
 from duplex_sdk import ConfigError
 from duplex_sdk.algorithms.common import compiled
 from duplex_sdk.algorithms.common.backend import choose_backend
+from duplex_sdk.algorithms.common.state import named_tensors
 
 
 @pytest.fixture(autouse=True)
@@ -17,16 +18,18 @@ def empty_cache(tmp_path, monkeypatch):
 def after_three_rounds(*overrides):
     torch.manual_seed(0)
     learner = play(small_config(Gamepad, "precision=float32", *overrides), 14)
-    learner.warm_up()
-    first = learner.update.state["actor"].clone()
-    for name, value in {"rate": 1e-3, "discounts": 0.9, "relabel_share": 0.5}.items():
-        learner.update.state[name].fill_(value)
-    for name in ("priorities", "gain_centres", "endings"):
-        learner.update.state[name].normal_()
+    learner.compile()
+    params, hyper = learner.update.state
+    first = params.actor.weights.clone()
+    hyper.lr.fill_(1e-3)
+    hyper.discounts.fill_(0.9)
+    hyper.relabel_share.fill_(0.5)
+    for table in (hyper.objective_weights, hyper.cumulant_centres, hyper.terminal_values):
+        table.normal_()
     for _ in range(3):
         learner.learn_round()
-    assert (learner.update.state["actor"] - first).abs().max() > 1e-3
-    return learner.update.state
+    assert (params.actor.weights - first).abs().max() > 1e-3
+    return named_tensors(params)
 
 
 @pytest.mark.skipif(not compiled.has_compiler(), reason="no C++ compiler")
@@ -36,7 +39,7 @@ def test_compiled_and_eager_updates_agree_and_compiling_happens_once(run, tmp_pa
     for name, tensor in eager.items():
         assert torch.allclose(tensor, native[name], rtol=1e-3, atol=1e-4), name
     monkeypatch.delattr(compiled.NativeStep, "_compile")
-    assert torch.equal(after_three_rounds("compile=true")["critic"], native["critic"])
+    assert torch.equal(after_three_rounds("compile=true")["critic.weights"], native["critic.weights"])
     assert train_small(Gamepad, run, "compile=true", "precision=float32", steps=10_000).figures.best_return > 5
     assert "without compiling" not in caplog.text
 
@@ -54,7 +57,9 @@ def test_a_compiler_that_fails_does_not_cost_the_run(monkeypatch, caplog):
 
     monkeypatch.setattr(compiled.NativeStep, "_compile", fail)
     monkeypatch.setattr("duplex_sdk.algorithms.common.backend.has_compiler", lambda: True)
-    assert torch.equal(after_three_rounds("compile=true")["actor"], after_three_rounds("compile=false")["actor"])
+    assert torch.equal(
+        after_three_rounds("compile=true")["actor.weights"], after_three_rounds("compile=false")["actor.weights"]
+    )
     assert "cannot find Python.h" in caplog.text
 
 

@@ -13,11 +13,10 @@ from duplex_sdk.algorithms.common import flat
 from duplex_sdk.algorithms.common.game_stats import GameStats
 from duplex_sdk.algorithms.common.statistics import Events, Moments, ValueOffset
 from duplex_sdk.algorithms.duplex import equations
-from duplex_sdk.algorithms.duplex import tuning as schedules
 from duplex_sdk.algorithms.duplex.networks import Critic
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.envs.fields import action_fields, observation_fields
-from duplex_sdk.networks.encoders import ObsNormaliser
+from duplex_sdk.networks.inputs import ObsNormaliser
 from duplex_sdk.spec.spaces import Layout
 
 MEANS = np.array([[0.0, 0.0], [3.0, 4.0], [3.0, 5.0]])
@@ -49,7 +48,7 @@ def test_diversity_value_caps_gains_at_the_reach_but_not_losses():
 
 @pytest.mark.parametrize(("game", "diverse", "scale"), [(10, 4, 0.5), (-10, 4, 0.5), (10, -4, 0.5), (10, 0, 20)])
 def test_intrinsic_scale(game, diverse, scale):
-    assert equations.intrinsic_scale(np.array(game), np.array(diverse), floor=0.8, least=0.1) == approx(scale)
+    assert equations.intrinsic_scale(np.array(game), np.array(diverse), rho=0.8, least=0.1) == approx(scale)
 
 
 def test_soft_lower_bound_is_half_on_at_its_share_of_the_best():
@@ -90,7 +89,7 @@ def test_successor_target_is_equation_five():
 )
 def test_a_time_limit_is_not_a_death(taken, terminated, expected):
     window = torch.ones(1, 3, 3), tensor([taken]), tensor([terminated])
-    gained, weight = equations.discounted_sum(*window, torch.full((3,), 0.9), torch.zeros(3))
+    gained, weight = equations.n_step_return(*window, torch.full((3,), 0.9), torch.zeros(3))
     target = equations.bootstrapped_target(gained, weight, torch.full((1, 3), 10.0), torch.zeros(1))
     assert target[0].tolist() == approx([expected] * 3)
 
@@ -99,7 +98,7 @@ def test_a_time_limit_is_not_a_death(taken, terminated, expected):
 def test_taking_a_level_off_lowers_every_value_by_that_level(terminated, value):
     level, discount, rewards = 7.0, 0.5, tensor([[[2.0], [4.0]]])
     window = rewards - (1 - discount) * level, torch.ones(1, 2), tensor([terminated])
-    gained, weight = equations.discounted_sum(*window, tensor([discount]), tensor([-level]))
+    gained, weight = equations.n_step_return(*window, tensor([discount]), tensor([-level]))
     assert (gained + weight * (10 - level)).item() == approx(value - level)
 
 
@@ -114,7 +113,7 @@ def test_the_critic_looks_a_fifth_of_an_episode_ahead_unless_the_discount_was_ch
     survey = GameStats(Layout(observations=(), actions=(), traits=("height",)))
     for steps, chosen, wanted in [(200, None, 0.975), (1000, None, 0.99), (10, None, 0.95), (1000, 0.999, 0.999)]:
         survey.horizon[...] = steps
-        assert schedules.discounts(survey.discount(chosen), 1).tolist() == [wanted, min(wanted, 0.98)]
+        assert survey.discount(chosen) == wanted
 
 
 def test_squashed_gaussian_agrees_with_torch_and_survives_saturation():
@@ -128,19 +127,19 @@ def test_squashed_gaussian_agrees_with_torch_and_survives_saturation():
 
 def test_adam_agrees_with_torch():
     theirs = tensor([1.0, -2.0], requires_grad=True)
-    optimiser, ours = torch.optim.Adam([theirs], 0.1), flat.adam_state("x", theirs.detach().clone())
+    optimiser, ours = torch.optim.Adam([theirs], 0.1), flat.Adam.of(theirs.detach().clone())
     for _ in range(5):
         theirs.grad = 2 * theirs.detach()
         optimiser.step()
-        flat.adam_step(ours, "x", 2 * ours["x"], tensor([0.1]))
-    assert ours["x"].tolist() == approx(theirs.tolist(), abs=1e-5)
+        ours.step(2 * ours.weights, tensor([0.1]))
+    assert ours.weights.tolist() == approx(theirs.tolist(), abs=1e-5)
 
 
 def test_the_expectation_over_buttons_is_exact():
     pad = spaces.Tuple([spaces.Box(-1, 1), spaces.MultiDiscrete([2, 3])])
-    layout = Layout(observations=observation_fields(spaces.Box(0, 1)), actions=action_fields(pad), traits=())
+    layout = Layout(observations=observation_fields(spaces.Box(0, 1)), actions=action_fields(pad), traits=("a", "b"))
     critic, situation, stick = (
-        Critic(ObsNormaliser(layout, 1), style_size=1, heads=4, width=8),
+        Critic(ObsNormaliser(layout, 1), style_size=1, width=8),
         torch.randn(1, 2),
         torch.randn(1, 1),
     )

@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 import pytest
 import torch
-from conftest import small_config, train_small
+from conftest import new_policy, small_config, train_small
 from games import Gamepad, Odd, box, with_spaces
 from gymnasium import spaces
 from hypothesis import given, settings
@@ -18,7 +18,6 @@ from duplex_sdk import Cast, ConfigError, DuplexError
 from duplex_sdk.envs.python.probe import probe_game
 from duplex_sdk.export.graph import Graph
 from duplex_sdk.export.verify import probes, verified_graph
-from duplex_sdk.networks.policy import Policy
 from duplex_sdk.runtime import Model
 
 
@@ -42,16 +41,16 @@ def test_raw_observations_give_the_torch_policys_actions(odd, tmp_path, count):
     action = session.run(["action"], {"observation": observation, "personality": personality})[0]
     expected = odd.policy(torch.tensor(observation), torch.tensor(personality), *torch.zeros(2, count, 0))[0]
     assert action == pytest.approx(expected.numpy(), abs=1e-4)
-    assert odd.policy.encoder.mean.tolist() == pytest.approx([1002.5, 1000, 1000], abs=0.2)
+    assert odd.policy.normaliser.mean.tolist() == pytest.approx([1002.5, 1000, 1000], abs=0.2)
     assert action[:, 0] == pytest.approx(7, abs=1.5)
     assert action[:, 2] == pytest.approx(0.1)
 
 
 def test_evaluation_repeats_and_leaves_the_normaliser_unmoved(odd):
-    before = odd.policy.encoder.mean.clone(), odd.policy.encoder.scale.clone()
+    before = odd.policy.normaliser.mean.clone(), odd.policy.normaliser.scale.clone()
     assert odd.evaluate(5) == Cast.load(odd.run).evaluate(5) != odd.evaluate(5, seed=7)
-    assert torch.equal(before[0], odd.policy.encoder.mean)
-    assert torch.equal(before[1], odd.policy.encoder.scale)
+    assert torch.equal(before[0], odd.policy.normaliser.mean)
+    assert torch.equal(before[1], odd.policy.normaliser.scale)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -60,7 +59,7 @@ def test_a_saturated_action_stays_inside_its_bounds(dtype, side):
     space = box(-0.1, 0.1, 2, dtype)
     config = small_config(lambda: with_spaces(box(0, 1), space))
     translator = probe_game(config).translator
-    policy = Policy(translator.layout, config).requires_grad_(False)
+    policy = new_policy(translator.layout, config).requires_grad_(False)
     policy.actor.head.bias.fill_(side)
     action = Graph(policy).act(probes(policy, 1), "action")[0]
     assert np.abs(action) == pytest.approx(0.1)
@@ -114,7 +113,7 @@ def test_the_manifest_describes_the_graph(gamepad):
 def test_buttons_declared_before_the_stick_keep_their_own_values():
     pad = spaces.Dict([("jump", spaces.Discrete(2, start=5)), ("move", box(10, 11)), ("aim", box(-3, -2))])
     config = small_config(lambda: with_spaces(box(0, 1), pad))
-    graph = verified_graph(Policy(probe_game(config).translator.layout, config))
+    graph = verified_graph(new_policy(probe_game(config).translator.layout, config))
     jump, move, aim = graph.session.run(
         ["action.jump", "action.move", "action.aim"], graph.feed(probes(graph.policy, 1))
     )
@@ -125,7 +124,7 @@ def test_sampled_actions_follow_the_policy_and_the_mask(gamepad):
     policy, count = Cast.load(gamepad.parent).policy, 20_000
     seen, mask = {"side": np.zeros((count, 1)), "lamp": np.ones(count)}, torch.tensor([[1.0, 0, 1, 1]])
     action = Model.load(gamepad).act(seen, "lead", action_mask=mask[0], sampled=True)
-    output = policy.actor(policy.encoder(torch.tensor([[0.0, 1]])), policy.styles[:1])
+    output = policy.actor(policy.normaliser(torch.tensor([[0.0, 1]])), policy.personality.reins[:1])
     chances = policy.actor.logits(output, mask)[0].softmax(1)[0]
     assert np.bincount(action["jump"], minlength=5)[1:] / count == pytest.approx(chances.numpy(), abs=0.02)
     assert 2 not in action["jump"]
@@ -226,7 +225,7 @@ def test_any_images_lists_and_history_export(picture, entities, plain, history):
     seen = spaces.Dict(eye=picture, foes=spaces.Box(-1, 1, entities), **{"own": plain} if plain else {})
     observation = {"entities": ["foes"], "history": history}
     config = small_config(lambda: with_spaces(seen, spaces.Discrete(3)), observation=observation)
-    graph = verified_graph(Policy(probe_game(config).translator.layout, config))
+    graph = verified_graph(new_policy(probe_game(config).translator.layout, config))
     assert [field.kind for field in graph.layout.observations[:2]] == ["image", "entities"]
 
 

@@ -8,11 +8,9 @@ import torch
 from conftest import small_config, train_small
 from games import Game, Gamepad, TwoRoutes, box
 
-from duplex_sdk.algorithms.common.backend import choose_backend
-from duplex_sdk.algorithms.duplex.learner import DuplexLearner
 from duplex_sdk.envs.open import open_world
 from duplex_sdk.evaluation.rollouts import play_at_random
-from duplex_sdk.networks.policy import Policy
+from duplex_sdk.training.run import new_learner
 
 
 def routes(run, *overrides, **game):
@@ -89,27 +87,30 @@ def test_each_ablation_changes_what_is_learned(tmp_path):
     assert len({learned("seed=0"), *(learned(f"algorithm.{part}=false") for part in parts)}) == 5
 
 
-def test_successor_features_converge_to_the_discounted_sum_of_traits():
+def test_successor_features_converge_to_the_n_step_return_of_traits():
     """The trait is 1, 2, 3, 4 on the four steps, so ψ at the start is 1 + 2/2 + 3/4 + 4/8."""
     overrides = "cast.size=1", "algorithm.discount=0.5", "algorithm.return_steps=1", "algorithm.steps_per_update=2"
     config = small_config(partial(Game, 4, "terminated"), "compile=false", *overrides)
     torch.manual_seed(0)
     world = open_world(config)
-    learner = DuplexLearner(config, Policy(world.layout, config), world.seats, choose_backend(config))
-    learner.meet_random_policy(play_at_random(world, learner.policy, range(4)), world.time_limit)
+    learner = new_learner(config, world)
+    learner.set_baseline(play_at_random(world, learner.policy, range(4)), world.time_limit)
+
+    hyper = learner.update.state.hyper
 
     def successors():
-        situations = torch.cat([learner.policy.encoder(torch.arange(4.0)[:, None]), torch.ones(4, 1)], 1)
+        situations = torch.cat([learner.policy.normaliser(torch.arange(4.0)[:, None]), torch.ones(4, 1)], 1)
         learned = learner.update.critic(situations, torch.zeros(4, 1), torch.zeros(4, 0))[..., 2].mean(0)
-        centre, scale = learner.update.state["gain_centres"][0, 1], learner.update.state["gain_scale"][1]
+        centre, scale = hyper.cumulant_centres[0, 1], hyper.cumulant_scale[1]
         return (learned * scale + centre * torch.tensor([1.875, 1.75, 1.5, 1])).tolist()
 
     known = pytest.approx([3.25, 4.5, 5, 4], abs=0.05)
     assert successors() != known
     rows = world.start(range(world.matches), restart=True)
-    while learner.steps < 4000:
-        world.send(learner.act(rows))
-        learner.learn(learner.steps / 4000)
+    while learner.collector.steps < 4000:
+        learner.observe(rows)
+        world.send(learner.act())
+        learner.learn(learner.collector.steps / 4000)
         rows = world.receive()
     assert successors() == known
 

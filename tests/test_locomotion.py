@@ -5,11 +5,11 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+from conftest import load_config
 from gymnasium.utils.env_checker import check_env
 
 import duplex_sdk
 from duplex_sdk import ConfigError
-from duplex_sdk.config import load_config
 from duplex_sdk.games.sketches import sketched
 
 SAMPLES = Path(__file__).parents[1] / "samples"

@@ -3,20 +3,19 @@
 import numpy as np
 import pytest
 import torch
-from conftest import adap_config, small_config
+from conftest import adap_config, new_policy, small_config
 from games import Game, box
 
-from duplex_sdk.algorithms.duplex.floor import enforce_floor
+from duplex_sdk.algorithms.common.floor import enforce_floor
 from duplex_sdk.envs.open import open_world
 from duplex_sdk.evaluation.calibration import Calibrator
 from duplex_sdk.evaluation.crowds import fit_crowd
 from duplex_sdk.evaluation.evaluator import Evaluator
 from duplex_sdk.evaluation.measuring import Measurer, pages_for
-from duplex_sdk.networks.policy import Policy
 from duplex_sdk.results.lineup import Lineup
 from duplex_sdk.results.scorebook import RANDOM, Scorebook
 from duplex_sdk.results.summary import summarise
-from duplex_sdk.spec.crowd import draw_crowd
+from duplex_sdk.spec.sphere import Sphere
 
 
 class Throttle(Game):
@@ -28,7 +27,7 @@ def wired(game, throttles, *overrides):
     """A measurer for characters that each hold one throttle."""
     config = small_config(game, f"cast.size={len(throttles)}", *overrides)
     world = open_world(config)
-    policy = Policy(world.layout, config).requires_grad_(False)
+    policy = new_policy(world.layout, config).requires_grad_(False)
     for parameter in policy.parameters():
         parameter.zero_()
     policy.actor.first.weight[0, -len(throttles) :] = torch.tensor(throttles).atanh()
@@ -91,7 +90,7 @@ def test_a_character_under_the_floor_is_reined_in_no_further_than_needed():
     figures = figures_of(measurer, enforce_floor(measurer))
     assert figures.worst_quality == pytest.approx(0.86, abs=0.05)
     assert all(character.meets_floor for character in figures.characters)
-    styles, rein = measurer.evaluator.policy.styles, figures.characters[2].reined_in
+    styles, rein = measurer.evaluator.policy.personality.reins, figures.characters[2].reined_in
     assert styles[:2].tolist() == [[1, 0, 0], [0, 1, 0]]
     assert (rein.towards, rein.own_share) == ("lead", pytest.approx(float(styles[2, 2])))
 
@@ -111,7 +110,7 @@ def test_a_character_is_reined_in_only_in_the_context_where_it_misses_the_floor(
     figures = figures_of(measurer, enforce_floor(measurer))
     rein = figures.characters[1].reined_in
     assert rein.where == [{"road": "steep"}]
-    assert measurer.evaluator.policy.styles[:, 1].tolist() == pytest.approx([0, 1, 0, rein.own_share])
+    assert measurer.evaluator.policy.personality.reins[:, 1].tolist() == pytest.approx([0, 1, 0, rein.own_share])
     assert figures.characters[1].meets_floor
 
 
@@ -124,11 +123,11 @@ def adap_echo(least):
 
     config = adap_config(Ridges, "cast.size=2", "algorithm.model=concatenation")
     world = open_world(config)
-    policy = Policy(world.layout, config).requires_grad_(False)
+    policy = new_policy(world.layout, config).requires_grad_(False)
     for parameter in policy.parameters():
         parameter.zero_()
     policy.actor.mixer.weight[0, 0] = policy.actor.second.weight[0, 0] = policy.actor.head.weight[0, 0] = 1
-    policy.latents[:] = torch.tensor([[0.8, 0.6, 0], [-0.8, 0.6, 0]])
+    policy.personality.latents[:] = torch.tensor([[0.8, 0.6, 0], [-0.8, 0.6, 0]])
     measurer = measurer_of(world, policy, config)
     assert all(character.meets_floor for character in figures_of(measurer).characters)
     return measurer
@@ -138,7 +137,7 @@ def test_a_crowd_is_drawn_in_only_as_far_as_the_floor_needs():
     assert fit_crowd(adap_echo(least=0.02)) == 1
     measurer = adap_echo(least=0.35)
     cast, reach = measurer.evaluator.policy.personalities(), fit_crowd(measurer)
-    able = [(np.abs(draw_crowd(cast, 3, 0, each, 500, 1)[:, 0]) > 0.41).mean() for each in (1, reach)]
+    able = [(np.abs(Sphere(3).crowd(cast, each, 500, 1)[:, 0]) > 0.41).mean() for each in (1, reach)]
     assert able[0] < 0.7 < 0.9 < able[1]
     assert reach > 0.1
 
@@ -157,7 +156,7 @@ def test_a_dial_has_a_verdict_for_each_character():
     traits = {"lean": {"function": lambda _, action, __: action[1], "dial": True}}
     config = small_config(Lean, "cast.size=2", traits=traits)
     world = open_world(config)
-    policy = Policy(world.layout, config).requires_grad_(False)
+    policy = new_policy(world.layout, config).requires_grad_(False)
     for parameter in policy.parameters():
         parameter.zero_()
     policy.actor.head.bias[0] = 2

@@ -4,12 +4,11 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from conftest import train_small
+from conftest import new_policy, parse_config, train_small
 from games import Gamepad
 from gymnasium import spaces
 
 from duplex_sdk import ConfigError, DuplexError
-from duplex_sdk.config import parse_config
 from duplex_sdk.envs.fields import action_fields, observation_fields
 from duplex_sdk.export.baking import bake
 from duplex_sdk.export.graph import Graph
@@ -18,7 +17,6 @@ from duplex_sdk.export.mlagents.contract import Contract, read_contract
 from duplex_sdk.export.mlagents.graph import mlagents_export
 from duplex_sdk.export.mlagents.sensors import sensor_slots
 from duplex_sdk.export.verify import reference_pairs
-from duplex_sdk.networks.policy import Policy
 from duplex_sdk.runtime import Model
 from duplex_sdk.spec.spaces import Layout, Sensor
 
@@ -41,7 +39,7 @@ def default_export(layout, history=1):
     """An untrained policy, whose random weights heed every input, and its default export."""
     config = parse_config({"env": {"id": "any"}, "observation": {"history": history}}, ["algorithm.width=16"], {})
     torch.manual_seed(0)
-    graph = Graph(Policy(layout, config).requires_grad_(False))
+    graph = Graph(new_policy(layout, config).requires_grad_(False))
     characters = [{"name": f"c{i}", "personality": row.tolist()} for i, row in enumerate(graph.policy.personalities())]
     manifest = {"format": 1, "plays": "action", "tolerance": 1e-4, "characters": characters, "dials": []}
     manifest |= {"inputs": [p.describe() for p in graph.inputs], "outputs": [p.describe() for p in graph.outputs]}

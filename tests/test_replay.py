@@ -6,25 +6,24 @@ from games import Game, Odd, box
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from duplex_sdk.algorithms.common.backend import choose_backend
 from duplex_sdk.algorithms.common.replay import Replay, fitting_capacity
-from duplex_sdk.algorithms.duplex.learner import DuplexLearner
 from duplex_sdk.envs.fields import observation_fields
 from duplex_sdk.envs.open import open_world
 from duplex_sdk.envs.world import FIRST, RUNNING, TERMINATED, Rows
 from duplex_sdk.errors import ConfigError
-from duplex_sdk.networks.policy import Policy
 from duplex_sdk.spec.spaces import Layout
+from duplex_sdk.training.run import new_learner
 
 CPU = torch.device("cpu")
 
 
 def play(config, rounds):
     world = open_world(config)
-    learner = DuplexLearner(config, Policy(world.layout, config), world.seats, choose_backend(config))
+    learner = new_learner(config, world)
     rows = world.start(range(world.matches), restart=True)
     for _ in range(rounds):
-        world.send(learner.act(rows))
+        learner.observe(rows)
+        world.send(learner.act())
         rows = world.receive()
     return learner
 
@@ -32,35 +31,37 @@ def play(config, rounds):
 def test_autoreset_invents_no_transition():
     lengths = iter([1, 3, 5])  # the first is the try-out
     learner = play(small_config(lambda: Game(next(lengths)), "env.copies=2"), 31)
-    windows, *_ = learner.replay.sample(2000, 1)
+    windows, *_ = learner.collector.replay.sample(2000, 1)
     counters = windows[..., learner.layout.columns["observation"].start].int().tolist()
     last = windows[:, 1, learner.layout.columns["status"].start] > RUNNING
     assert set(map(tuple, counters)) == {(0, 1), (1, 2), (2, 3), (3, 4), (4, 5)}
     assert {tuple(pair) for pair, ends in zip(counters, last, strict=True) if ends} == {(2, 3), (4, 5)}
-    styles = windows[..., learner.update.stored["style"]]
+    styles = windows[..., learner.update.columns["style"]]
     assert torch.equal(styles[:, 0], styles[:, 1])
     assert len(styles[:, 0].unique(dim=0)) > 2
-    assert learner.steps == 60
+    assert learner.collector.steps == 60
 
 
 @pytest.mark.parametrize(("ending", "expected"), [("truncated", 10), ("terminated", 1)])
 def test_targets_bootstrap_from_the_final_observation_only_after_a_time_limit(ending, expected):
     learner = play(small_config(lambda: Game(1, ending), "precision=float32", "cast.size=1"), 3)
     update = learner.update
-    update.state["discounts"].fill_(0.9)
+    update.state.hyper.discounts.fill_(0.9)
 
     def ten_at_the_end_and_100_at_the_start(actor, critic, situation, *_):
         return (100 - 90 * situation[:, :1]).expand(-1, 3), torch.zeros(len(situation), 2)
 
-    update._look_ahead = ten_at_the_end_and_100_at_the_start
-    batch = update.prepare_batches(update.state, *learner.replay.sample(8, 3), torch.zeros(8, 1), torch.rand(8, 6))
-    game, _, successor = batch.split(update.batch_sizes, 1)[4].T
+    update._policy_values = ten_at_the_end_and_100_at_the_start
+    batch = update.prepare_batches(
+        update.state, *learner.collector.replay.sample(8, 3), torch.zeros(8, 1), torch.rand(8, 6)
+    )
+    game, _, successor = update.unpack(batch).target.T
     assert game.tolist() == successor.tolist() == pytest.approx([expected] * 8)
 
 
 def test_stored_observations_are_copies():
     learner = play(small_config(Odd, "env.copies=1"), 4)
-    rows = learner.replay.since(0)["table"]
+    rows = learner.collector.replay.since(0)["table"]
     assert rows[:, learner.layout.columns["observation"].start].tolist() == [1000, 1001, 1002, 1003]
 
 

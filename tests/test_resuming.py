@@ -12,7 +12,7 @@ from test_runs import interrupt_at, weights
 
 from duplex_sdk import ConfigError, train
 from duplex_sdk.algorithms.common.stage import was_trial
-from duplex_sdk.algorithms.duplex.controller import Coach
+from duplex_sdk.algorithms.duplex.controller import away_from_neighbours
 from duplex_sdk.storage.folder import RunFolder
 
 GAME = "games:TwoRoutes"
@@ -46,11 +46,11 @@ def finished(trained, run):
 @pytest.mark.parametrize("name", ["duplex", "adap"])
 def test_a_larger_budget_rewinds_no_schedule_of_a_stored_run(name, run):
     shutil.copytree(Path(__file__).parent / "fixtures/format-1" / name, run)
-    names = ["networks.rate", *(["networks.stick_entropy"] if name == "duplex" else [])]
+    names = ["hyper.lr", *(["hyper.stick_target_entropy"] if name == "duplex" else [])]
     before, steps = {name: saved(run, name) for name in names}, int(saved(run, "steps"))
-    updates = saved(run, "networks.actor_steps")
+    updates = saved(run, "params.actor.steps")
     resume_until(run, 0.5, f"budget.steps={3 * steps}", "env.workers=0")
-    assert saved(run, "networks.actor_steps") > updates
+    assert saved(run, "params.actor.steps") > updates
     for name, values in before.items():
         assert saved(run, name) == pytest.approx(values)
 
@@ -59,20 +59,20 @@ def test_a_larger_budget_rewinds_no_schedule_of_a_stored_run(name, run):
 def test_a_longer_run_stays_cool_and_still_resumes_exactly(name, tmp_path):
     trainer = train_adap if name == "adap" else train_small
     first = trainer(GAME, tmp_path / "first", f"algorithm.name={name}", "cast.size=2", "env.workers=0", steps=600).run
-    rate, broken = saved(first, "networks.rate"), shutil.copytree(first, tmp_path / "broken")
+    rate, broken = saved(first, "hyper.lr"), shutil.copytree(first, tmp_path / "broken")
     resume_until(broken, 0.8, "budget.steps=1200")
-    assert saved(broken, "networks.rate") <= rate
+    assert saved(broken, "hyper.lr") <= rate
     if name == "domino":
-        assert np.array_equal(saved(broken, "coach.headings"), saved(first, "coach.headings"))
+        assert np.array_equal(saved(broken, "controller.directions"), saved(first, "controller.directions"))
     assert weights(resume(broken).run) == weights(resume(first, "budget.steps=1200").run)
 
 
 def test_a_trial_with_no_update_goes_on_to_a_good_and_varied_cast(run):
     settings = ["cast.size=2", "algorithm.warmup_steps=600", "traits.lane.observation=0", "env.workers=0"]
     train_small(GAME, run, *settings, "cast.quality_floor=0.6", steps=560)
-    assert (saved(run, "updates"), saved(run, "coach.ramp")) == (0, 1)
+    assert (saved(run, "updates"), saved(run, "controller.ramp")) == (0, 1)
     resume_until(run, 0.1, "budget.steps=10000")
-    assert (saved(run, "networks.rate"), saved(run, "coach.ramp")) == (pytest.approx(1e-3), 0)
+    assert (saved(run, "hyper.lr"), saved(run, "controller.ramp")) == (pytest.approx(1e-3), 0)
     assert sorted(round(character.traits["lane"]) for character in resume(run).figures.characters) == [-1, 1]
 
 
@@ -84,15 +84,15 @@ def test_only_a_small_part_of_the_new_budget_counts_as_a_trial():
 @pytest.mark.parametrize("others", [0, 1], ids=["one trait", "beside a constant one"])
 def test_contexts_that_cancel_out_take_the_shared_direction(others):
     gaps = np.pad(np.array([1.0, 1, 1, -1]).reshape(4, 1, 1), [(0, 0), (0, 0), (0, others)])
-    assert Coach._directions(gaps)[:, 0, 0] == pytest.approx([1] * 4)
+    assert away_from_neighbours(gaps)[:, 0, 0] == pytest.approx([1] * 4)
 
 
 def test_calibrating_later_trains_nothing(finished):
-    actor = saved(finished, "networks.actor")
+    actor = saved(finished, "params.actor.weights")
     resume(finished, "cast.calibrate=true")
     outcome = RunFolder(finished).load_cast()[1]
     assert (outcome.calibrated, outcome.steps) == (True, saved(finished, "steps"))
-    assert np.array_equal(saved(finished, "networks.actor"), actor)
+    assert np.array_equal(saved(finished, "params.actor.weights"), actor)
 
 
 def test_minutes_extend_a_run_that_its_steps_ended(finished):

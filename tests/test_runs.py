@@ -130,7 +130,9 @@ def test_a_run_holds_only_data_and_exports_without_its_game(run, tmp_path):
     train_small(f"{tmp_path / 'game.py'}:Game", run)
     kinds = {path.suffix for path in run.rglob("*.*") if not path.name.startswith(("events.", ".lock"))}
     assert kinds == {".json", ".yaml", ".safetensors"}
-    assert json.loads((run / "run.json").read_text())["versions"]["torch"] == version("torch")
+    description = json.loads((run / "run.json").read_text())
+    assert description["versions"]["torch"] == version("torch")
+    assert (description["tuning"]["tau"], description["tuning"]["lr_decay"]["values"]) == (0.04, [1, 0.05])
     assert b"return/lead" in next((run / "events").iterdir()).read_bytes()
     (tmp_path / "game.py").write_text("raise SystemExit('imported')")
     subprocess.run([sys.executable, "-m", "duplex_sdk", "export", run, "--out", tmp_path / "cast.onnx"], check=True)

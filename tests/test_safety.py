@@ -170,7 +170,7 @@ def fragile(tmp_path, fault, *overrides):
 def require_one_loss_and_no_false_step(config, caplog, words):
     learner = collect(config, 14)
     assert transitions(learner, 0) == {(0, 1, 1), (1, 2, 1), (2, 3, 1), (3, 4, 1), (4, 5, TRUNCATED)}
-    assert learner.steps == 4 * 13 - 2  # the lost worker had two copies
+    assert learner.collector.steps == 4 * 13 - 2  # the lost worker had two copies
     assert [words in record.message for record in caplog.records if "worker" in record.message] == [True]
 
 

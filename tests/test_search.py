@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 
-from duplex_sdk.evaluation.search import BATCH, Blends, Sphere, search
+from duplex_sdk.evaluation.search import BATCH, search
+from duplex_sdk.spec.simplex import Simplex
+from duplex_sdk.spec.sphere import Sphere
 
 SPACES = {
     "sphere": (Sphere(3), np.eye(3), np.array([-2, -1, -2]) / 3),
-    "blends": (Blends(3, 1), np.eye(3, 4), np.array([0.4, 0, 0.6, -0.7])),
+    "blends": (Simplex(3, ("dial",)), np.eye(3, 4), np.array([0.4, 0, 0.6, -0.7])),
 }
 
 
@@ -50,6 +52,6 @@ def test_it_keeps_to_its_budget_in_whole_batches_and_inside_the_space(evaluation
         assert (points <= 1 + 1e-12).all()
         return points[:, 0] + points[:, 3]
 
-    found = search(score, Blends(3, 1), np.eye(3, 4), evaluations, np.random.default_rng(0))
+    found = search(score, Simplex(3, ("dial",)), np.eye(3, 4), evaluations, np.random.default_rng(0))
     assert evaluations - BATCH < found.evaluations == sum(sizes) <= evaluations
     assert not any(size % BATCH for size in sizes)

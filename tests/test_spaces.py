@@ -5,18 +5,16 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from conftest import small_config, train_small
+from conftest import new_policy, small_config, train_small
 from games import Game, box, with_spaces
 from gymnasium import spaces
 
 import duplex_sdk
 from duplex_sdk import ConfigError
-from duplex_sdk.algorithms.common.backend import choose_backend
-from duplex_sdk.algorithms.duplex.learner import DuplexLearner
 from duplex_sdk.envs.open import open_world
-from duplex_sdk.networks.policy import Policy
 from duplex_sdk.runtime import Model
 from duplex_sdk.spec.nesting import mask_parts
+from duplex_sdk.training.run import new_learner
 
 
 class Quiz(Game):
@@ -109,7 +107,7 @@ def test_each_kind_of_action_is_used(run, kind):
 
 def test_branches_are_not_multiplied_out():
     config = small_config(lambda: with_spaces(box(0, 1), spaces.MultiDiscrete([4] * 20)))
-    assert Policy(open_world(config).layout, config).actor.head.out_features == 80
+    assert new_policy(open_world(config).layout, config).actor.head.out_features == 80
 
 
 @pytest.mark.parametrize("form", ["info", "dict", "observation"])
@@ -147,7 +145,7 @@ def test_an_entity_list_is_read_whatever_its_order_and_padding(run):
     assert right > 0.9
     foes = np.float32([[1, 1], [0, -1], [0, 0], [0, 0]])
     frames = torch.tensor(np.array([foes, foes[::-1], foes[[2, 1, 3, 0]], foes * [1, -1]]), dtype=torch.float32)
-    outputs = cast.policy.actor(cast.policy.encoder(frames.flatten(1)), torch.ones(4, 1))
+    outputs = cast.policy.actor(cast.policy.normaliser(frames.flatten(1)), torch.ones(4, 1))
     assert [torch.allclose(output, outputs[0], atol=1e-5) for output in outputs] == [True, True, True, False]
     assert cast.act({"foes": frames.numpy()}, "lead").tolist() == [1, 1, 1, 0]
 
@@ -182,12 +180,15 @@ def test_replay_keeps_each_image_once_as_bytes_and_through_a_resume(run):
     game = partial(Quiz, *image_case((2, 16, 16), np.float32, 1))
     config = small_config(game, "observation.history=2", "env.copies=1")
     world = open_world(config)
-    learner = DuplexLearner(config, Policy(world.layout, config), world.seats, choose_backend(config))
-    world.send(learner.act(first := world.start([0], restart=True)))
-    learner.act(second := world.receive())
-    assert (learner.replay.pixels.dtype, learner.replay.pixels.shape[1]) == (torch.uint8, 512)
-    assert learner.replay.table.shape[1] < 20
-    assert learner.replay.senses(np.array([1]))[0].tolist() == pytest.approx([*first.frames[0], *second.frames[0]])
+    learner = new_learner(config, world)
+    learner.observe(first := world.start([0], restart=True))
+    world.send(learner.act())
+    learner.observe(second := world.receive())
+    assert (learner.collector.replay.pixels.dtype, learner.collector.replay.pixels.shape[1]) == (torch.uint8, 512)
+    assert learner.collector.replay.table.shape[1] < 20
+    assert learner.collector.replay.obs(np.array([1]))[0].tolist() == pytest.approx(
+        [*first.frames[0], *second.frames[0]]
+    )
     train_small(game, run, steps=300)
     assert train_small(game, run, steps=400, resume=True).figures.episodes == 20
 

@@ -47,7 +47,7 @@ def train_echo(run, latents, **algorithm):
     weights |= {name: np.zeros_like(array) for name, array in weights.items() if name.startswith("actor.")}
     for layer, gain in {"mixer": 0.1, "second": 1, "head": 1}.items():
         np.fill_diagonal(weights[f"actor.{layer}.weight"], gain)
-    RunFolder(run).save_cast(weights | {"latents": np.float32(latents)}, outcome)
+    RunFolder(run).save_cast(weights | {"personality.latents": np.float32(latents)}, outcome)
     RunFolder(run).characters.unlink()
     return run
 

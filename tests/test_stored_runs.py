@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from duplex_sdk import Cast, train
+from duplex_sdk import Cast, DuplexError, train
 from duplex_sdk.export.verify import probes
 from duplex_sdk.runtime import Model
+from duplex_sdk.storage.arrays import pack
+from duplex_sdk.storage.folder import RunFolder
 
 FIXTURES = Path(__file__).parent / "fixtures/format-1"
 
@@ -47,14 +49,16 @@ def test_a_stored_run_keeps_its_figures(stored):
 
 
 def test_a_stored_run_trains_on(stored):
-    before, made = load_file(stored / "checkpoint.safetensors"), Cast.load(stored).characters[-1]
+    before, made = RunFolder(stored).checkpoints.load(), Cast.load(stored).characters[-1]
     budget = {"steps": int(before["learner.steps"]) + 400}
     quick = ["cast.calibrate=false", "env.workers=0"]
     cast = train(stored / "config.yaml", stored, resume=True, overrides=quick, budget=budget, quiet=True)
-    after = load_file(stored / "checkpoint.safetensors")
-    moved = np.abs(after["learner.networks.actor"] - before["learner.networks.actor"])
-    assert 0 < moved.mean() < 0.5 * np.abs(before["learner.networks.actor"]).mean()  # a fresh network would be far off
-    assert after["learner.networks.actor_steps"] > before["learner.networks.actor_steps"]
+    after = RunFolder(stored).checkpoints.load()
+    moved = np.abs(after["learner.params.actor.weights"] - before["learner.params.actor.weights"])
+    assert (
+        0 < moved.mean() < 0.5 * np.abs(before["learner.params.actor.weights"]).mean()
+    )  # a fresh network would be far off
+    assert after["learner.params.actor.steps"] > before["learner.params.actor.steps"]
     assert cast.characters[-1] == made
 
 
@@ -63,3 +67,27 @@ def test_a_stored_run_gets_a_report(stored):
     page = cast.report().read_text("utf-8")
     assert page.count("panel card") == len(cast.figures.characters) >= 3
     assert "steps of training" in page
+
+
+def test_migrating_a_checkpoint_loses_no_number(stored):
+    old, new = load_file(stored / "checkpoint.safetensors"), RunFolder(stored).checkpoints.load()
+    del new["learner.stage"]  # which format 1 lacked
+    numbers = [np.sort(np.concatenate([array.ravel() for array in state.values()])) for state in (old, new)]
+    assert np.array_equal(*numbers)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda state: state.pop("learner.game.horizon"), "lacks game.horizon"),
+        (lambda state: state.pop("loop.match"), "lacks 'loop.match'"),
+        (lambda state: state.update({"learner.mood": np.zeros(1)}), "mood is unknown"),
+        (lambda state: state.update({"learner.tally": np.zeros(1)}), "tally has shape"),
+    ],
+)
+def test_a_checkpoint_that_does_not_fit_is_refused(run, change, message):
+    checkpoints = RunFolder(shutil.copytree(FIXTURES / "adap", run)).checkpoints
+    change(state := checkpoints.load())
+    checkpoints.latest.write_bytes(pack(state))
+    with pytest.raises(DuplexError, match=message):
+        train(run / "config.yaml", run, resume=True, overrides=["budget.steps=9000", "env.workers=0"], quiet=True)

@@ -81,7 +81,7 @@ def test_a_run_outlives_its_players_and_resumes_without_a_false_transition(tmp_p
     cast = train_small(build.id, run, *settings, steps=1000, resume=True)
     replay = remembered(run)
     assert np.array_equal(replay["table"][: len(saved)], saved)
-    clock, linked = replay["table"][:, cast.policy.layout.senses.start], replay["previous"] >= 0
+    clock, linked = replay["table"][:, cast.policy.layout.obs_columns.start], replay["previous"] >= 0
     assert linked.sum() >= 1000
     assert np.array_equal(clock[linked], clock[replay["previous"][linked]] + 1)
     assert not clock[~linked].any()

@@ -1,1 +1,1 @@
-"""The learners, and the parts that any learner needs."""
+"""The learners. `registry.py` lists them, and docs/architecture.md tells how to add one."""

@@ -1,58 +1,80 @@
-"""What the training loop asks of an algorithm."""
+"""What the rest of the package asks of an algorithm."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from duplex_sdk.algorithms.common.backend import Backend
-from duplex_sdk.algorithms.common.game_stats import GameStats
-from duplex_sdk.algorithms.common.replay import Replay
-from duplex_sdk.algorithms.common.state import State
+from duplex_sdk.algorithms.common.collector import Collector
+from duplex_sdk.algorithms.common.state import LiveState, State
+from duplex_sdk.config import AlgorithmConfig, Config
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.envs.world import Rows
 from duplex_sdk.errors import DuplexError
+from duplex_sdk.evaluation.measuring import Measurer
 from duplex_sdk.networks.policy import Policy
+from duplex_sdk.results.figures import Rein
+from duplex_sdk.spec.spaces import Layout
 
 
-class Form(NamedTuple):
-    """How each character has lately played in training."""
+class TrainingStats(NamedTuple):
+    """For the live table and TensorBoard."""
 
-    returns: np.ndarray  # NaN until tried
-    traits: np.ndarray
-    random_return: float
-    freedom: np.ndarray  # λ
+    players: list[str]  # the table's rows
+    columns: dict[str, np.ndarray]  # a number for each player; the first is "return", and NaN until there is one
+    cast: dict[str, float]  # such as the spread
+    learner: dict[str, float]  # losses and other diagnostics of the latest update
 
 
 class Learner(Protocol):
-    policy: Policy
-    engine: Backend
-    replay: Replay
-    survey: GameStats
-    steps: np.ndarray
-    head_start: np.ndarray  # the share of the schedule that a warm start skips
+    """The training loop calls `observe`, `act` and `learn` in turn, and the game runs during `learn`."""
 
-    def meet_random_policy(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
-        """Take note of the baseline that values are measured above, and of how far ahead to look."""
+    @property
+    def policy(self) -> Policy:
+        """What ships. When training ends, its actor and normaliser hold what was learned."""
 
-    def warm_up(self) -> None:
-        """Compile the steps now, on blanks, so that it does not count against a time budget."""
+    @property
+    def collector(self) -> Collector: ...
 
-    def act(self, rows: Rows) -> np.ndarray:
-        """Remember the rows, and return the actions of those that need a decision."""
+    def set_baseline(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
+        """Take note of random play, before the first step."""
+
+    def compile(self) -> None:
+        """Prepare the update now, so that it does not count against a time budget."""
+
+    def observe(self, rows: Rows) -> None:
+        """Remember what the agents report."""
+
+    def act(self) -> np.ndarray:
+        """Flat actions in the game's units, for those of the observed rows that need a decision."""
 
     def learn(self, progress: float) -> None:
-        """Make the updates that the steps so far have earned."""
+        """Make the updates that the steps so far have earned. `progress` is the share of the budget that is spent."""
 
-    def form(self) -> Form | float:
-        """ADAP has no characters yet, and gives its population's recent return."""
+    def stats(self) -> TrainingStats: ...
 
-    def metrics(self) -> dict[str, float]: ...
+    def state(self) -> LiveState:
+        """The arrays and tensors themselves, not copies, since a resume restores them in place."""
 
-    def state(self) -> State:
-        """Everything but replay's rows."""
 
-    def restore(self, state: State) -> None: ...
+class Parent(NamedTuple):
+    """A run to start warm from."""
+
+    config: Config
+    layout: Layout
+    state: State  # its learner's
+
+
+class Algorithm(NamedTuple):
+    settings: type[AlgorithmConfig]  # the keys under `algorithm:`
+    tuning: Any  # a dataclass of its tuned constants, which every run records
+    policy: Callable[[Layout, Config], Policy]
+    learner: Callable[[Config, Policy, int, Backend], Learner]  # the number is the game's seats
+    # Fixes the characters and fills in the measurer's book. It is given the traits' scales, and the weights of the cast
+    # that the run had before, if any. It returns those characters that it reined in.
+    finish: Callable[[Measurer, dict[str, float], State], dict[str, Rein]]
+    warm_start: Callable[[Any, Parent], None] | None = None  # given its own learner
 
 
 def diverged(steps: np.ndarray) -> DuplexError:

@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 
+from duplex_sdk.config.algorithm import Algorithms
 from duplex_sdk.config.ambiguities import ambiguities
 from duplex_sdk.config.paths import locate, stored_beside, with_paths
 from duplex_sdk.config.schema import Config
@@ -24,13 +25,21 @@ NO_BREAK_SPACE = re.compile(rb"^[^#\n'\"]*:\xc2\xa0|^ *\xc2\xa0", re.MULTILINE)
 Document = TypeVar("Document", bound=BaseModel)
 
 
-def load_config(path: Path, overrides: Sequence[str] = (), settings: Mapping[str, Any] | None = None) -> Config:
-    """Read a config file, then lay `key.path=value` overrides and Python settings over it."""
+def load_config(
+    path: Path,
+    overrides: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+    algorithms: Algorithms | None = None,
+) -> Config:
+    """Read a config file, then lay `key.path=value` overrides and Python settings over it.
+
+    Without `algorithms`, that section is left unread, which is enough for playing the game.
+    """
     stored = stored_beside(path)
 
     def validate(data: dict[str, Any]) -> Config:
         find = cache(partial(locate, path.parent, stored))
-        return _validate(with_paths(data, find), overrides, settings)
+        return _validate(with_paths(data, find), overrides, settings, algorithms)
 
     exact = stored is not None and stored.format == 1  # it stores the word no without quotes
     return _load(path, validate, "starting with `env:`. `duplex init` writes an example", overrides, exact)
@@ -69,19 +78,24 @@ def _load(
 
 
 def parse_config(
-    data: Mapping[str, Any], overrides: Sequence[str] = (), settings: Mapping[str, Any] | None = None
+    data: Mapping[str, Any],
+    overrides: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+    algorithms: Algorithms | None = None,
 ) -> Config:
     """Validate a config given in Python."""
     try:
-        return _validate(data, overrides, settings)
+        return _validate(data, overrides, settings, algorithms)
     except ValidationError as error:
         raise ConfigError("\n".join(map(_describe, error.errors()))) from None
 
 
-def _validate(data: Mapping[str, Any], overrides: Sequence[str], settings: Mapping[str, Any] | None) -> Config:
+def _validate(
+    data: Mapping[str, Any], overrides: Sequence[str], settings: Mapping[str, Any] | None, algorithms: Algorithms | None
+) -> Config:
     merged: dict[str, Any] = reduce(_merge, [data, *map(_parse_override, overrides), settings or {}], {})
     # Full paths, so that workers and later commands find the files from anywhere.
-    config = Config.model_validate(with_paths(merged, lambda path: Path(path).resolve()))
+    config = Config.model_validate(with_paths(merged, lambda path: Path(path).resolve()), context=algorithms)
     for override in overrides:
         keys, _, text = override.partition("=")
         for _, doubt in ambiguities(text, config, tuple(keys.strip().split("."))):

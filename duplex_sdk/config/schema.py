@@ -13,13 +13,13 @@ from pydantic import (
     model_validator,
 )
 
+from duplex_sdk.config.algorithm import AlgorithmConfig, read_algorithm
 from duplex_sdk.config.section import Number, Section, Whole
 from duplex_sdk.config.unity import UnityConfig
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.spec.contexts import Contexts
 
 DEFAULT_MINUTES = 10
-LATENT_SIZE = 3
 UNITY, EDITOR = "unity:", "editor"
 
 
@@ -123,38 +123,6 @@ class CastConfig(Section):
     calibrate: bool = True
 
 
-class AlgorithmConfig(Section):
-    """What every algorithm has."""
-
-    name: Literal["duplex", "domino", "adap"] = "duplex"
-    diversity: Number = Field(default=1.0, ge=0)
-    discount: Number | None = Field(default=None, ge=0, lt=1)
-    width: Whole = Field(default=128, ge=8, le=2048)
-    batch_size: Whole = Field(default=256, ge=8, le=8192)
-    learning_rate: Number = Field(default=1e-3, gt=0, le=1)
-
-
-class AdapConfig(AlgorithmConfig):
-    model: Literal["multiplicative", "concatenation"] = "multiplicative"
-    latent: str | None = None
-    rollout_steps: Whole = Field(default=4096, ge=8, le=2**20)
-    passes: Whole = Field(default=4, ge=1, le=100)
-    entropy: Number = Field(default=0.01, ge=0)
-    trace_decay: Number = Field(default=0.95, ge=0, le=1)
-
-
-class DuplexConfig(AlgorithmConfig):
-    steps_per_update: Number = Field(default=8, ge=0.05)
-    return_steps: Whole = Field(default=3, ge=1, le=20)
-    warmup_steps: Whole = Field(default=4000, ge=1)
-    replay_size: Whole | None = Field(default=None, ge=10_000)
-    dynamic_scale: bool = True
-    soft_bound: bool = True
-    successor_entropy: bool = True
-    successor_mean: bool = True
-    per_context: bool = True
-
-
 class Budget(Section):
     minutes: Number | None = Field(default=None, gt=0)
     steps: Whole | None = Field(default=None, ge=1)
@@ -177,7 +145,7 @@ class Config(Section):
     contexts: dict[str, Context] = {}
     also_evaluate: list[dict[str, Any]] = []
     cast: CastConfig = CastConfig()
-    algorithm: SerializeAsAny[AlgorithmConfig] = DuplexConfig()
+    algorithm: SerializeAsAny[AlgorithmConfig] = Field(default={}, validate_default=True)
     budget: Budget = Budget()
     seed: Whole = Field(default=0, ge=0, lt=2**32)
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -204,46 +172,23 @@ class Config(Section):
     @field_validator("algorithm", mode="before")
     @classmethod
     def _own_settings(cls, section: Any, info: ValidationInfo) -> AlgorithmConfig:
-        if not isinstance(section, dict):
-            return DuplexConfig.model_validate(section)
-        name = AlgorithmConfig.model_validate({"name": section.get("name")}).name
-        other, others = ("duplex", DuplexConfig) if name == "adap" else ("adap", AdapConfig)
-        foreign = [key for key in section if key in others.model_fields and key not in AlgorithmConfig.model_fields]
-        if foreign:
-            raise ValueError(
-                f"only {other} has {', '.join(foreign)}, and this is {name}. Set algorithm.name to {other}, or leave "
-                "them out; a run that has begun keeps its algorithm"
-            )
-        if name != "adap":
-            return DuplexConfig.model_validate(section)
-        if any(trait.dial for trait in info.data.get("traits", {}).values()):
-            raise ValueError("adap has no dials. Remove `dial: true` from the traits, or train with duplex")
-        if section.get("latent") and "cast" in info.data and info.data["cast"].size != 1:
-            raise ValueError("the game gives each agent its latent, so there are no others to cast. Set cast.size to 1")
-        return AdapConfig.model_validate(section)
-
-    @property
-    def duplex(self) -> DuplexConfig:
-        assert isinstance(self.algorithm, DuplexConfig)
-        return self.algorithm
-
-    @property
-    def adap(self) -> AdapConfig:
-        assert isinstance(self.algorithm, AdapConfig)
-        return self.algorithm
-
-    @property
-    def latent_size(self) -> int:
-        """0 unless a personality is a point on ADAP's sphere."""
-        return LATENT_SIZE if isinstance(self.algorithm, AdapConfig) else 0
+        """The context of validation is the Algorithms."""
+        settings = read_algorithm(section, info.context)
+        if "cast" in info.data and "traits" in info.data:  # or they have errors of their own
+            settings.require_fit(info.data["cast"].size, _dials(info.data["traits"]))
+        return settings
 
     @property
     def dials(self) -> list[str]:
-        return [name for name, trait in self.traits.items() if trait.dial]
+        return _dials(self.traits)
 
     @property
     def context_space(self) -> Contexts:
         return _context_space(self.contexts)
+
+
+def _dials(traits: dict[str, Trait]) -> list[str]:
+    return [name for name, trait in traits.items() if trait.dial]
 
 
 def _context_space(contexts: dict[str, Context]) -> Contexts:

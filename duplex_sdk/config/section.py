@@ -27,7 +27,7 @@ class Section(BaseModel):
         if not isinstance(data, dict):
             return data
         for key in data:
-            if key not in cls.model_fields:
+            if key not in cls.model_fields and cls.model_config.get("extra") != "allow":
                 close = get_close_matches(str(key).lower(), cls.model_fields, n=1)
                 hint = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(cls.model_fields)}."
                 raise PydanticCustomError("unknown_key", "unknown key. {hint}", {"key": key, "hint": hint})

@@ -54,7 +54,7 @@ class Rows:
 
     @property
     def frames(self) -> np.ndarray:
-        return np.hstack([self.table[:, self.layout.senses], self["pixels"]])
+        return np.hstack([self.table[:, self.layout.obs_columns], self["pixels"]])
 
     def where(self, keep: np.ndarray) -> "Rows":
         return Rows(self.layout, self.seat[keep], self.table[keep], self.match[keep])

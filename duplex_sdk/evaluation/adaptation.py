@@ -11,10 +11,11 @@ from duplex_sdk.envs.open import open_world
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.evaluation.aims import Aim
 from duplex_sdk.evaluation.evaluator import Evaluator, Record
-from duplex_sdk.evaluation.search import BATCH, Blends, Space, Sphere, search
+from duplex_sdk.evaluation.search import BATCH, search
 from duplex_sdk.networks.policy import Policy
 from duplex_sdk.results.scorebook import standard_errors
 from duplex_sdk.results.verdicts import STANDARD_ERRORS
+from duplex_sdk.spec.personality import at_full_skill
 
 SEARCH_SEED, WINNER_SEED = 100_000_000, 90_000_000  # far above the other evaluations' seeds, and under training's
 EVALUATIONS, EVALUATION_LIMITS, MOST_EPISODES = 100, (50, 10_000), 1000
@@ -107,7 +108,9 @@ def adapt(
     seed: int,
 ) -> Adaptation:
     """`episodes` make one evaluation; by default, as many as fill the game's copies."""
-    config, space = aim.config, _space(aim)
+    config = aim.config
+    if policy.space.is_one_point:
+        raise ConfigError("A cast of one with no dials has nothing to search. Train a larger cast, or add dials.")
     _require_sensible(evaluations, episodes, seed)
     grid = config.context_space.drawn_grid(contexts)
     with closing(open_world(config, policy.layout)) as world:
@@ -125,13 +128,13 @@ def adapt(
 
         def play(styles: np.ndarray, first: int, trials: range) -> list[Record]:
             seeds = range(first + each * trials.start, first + each * trials.stop)
-            return evaluator.play(np.pad(styles, [(0, 0), (0, 1)]), seeds)  # at full skill
+            return evaluator.play(at_full_skill(styles), seeds)
 
         def score(styles: np.ndarray, trials: range) -> np.ndarray:
             return _scores(aim, play(styles, SEARCH_SEED, trials)).mean(1)
 
         trained = policy.personalities()[:, :-1]
-        found = search(score, space, trained, evaluations, np.random.default_rng(seed))
+        found = search(score, policy.space, trained, evaluations, np.random.default_rng(seed))
         rivals = np.argsort(-found.start_scores, kind="stable")[:RIVALS]
         styles = np.vstack([found.best, trained[rivals]])
         records = play(styles, WINNER_SEED, range(CONFIRMING))
@@ -155,15 +158,6 @@ def adapt(
         evaluations=found.evaluations,
         episodes=scores.shape[1],
     )
-
-
-def _space(aim: Aim) -> Space:
-    config = aim.config
-    if config.latent_size:
-        return Sphere(config.latent_size)
-    if config.cast.size == 1 and not config.dials:
-        raise ConfigError("A cast of one with no dials has nothing to search. Train a larger cast, or add dials.")
-    return Blends(config.cast.size, len(config.dials))
 
 
 def _require_sensible(evaluations: int, episodes: int | None, seed: int) -> None:

@@ -9,7 +9,7 @@ import torch
 from duplex_sdk.evaluation.evaluator import Evaluator, Record
 from duplex_sdk.evaluation.measuring import RANDOM_ERROR
 from duplex_sdk.evaluation.rollouts import CALIBRATION_SEED
-from duplex_sdk.networks.policy import DIAL_SETTINGS
+from duplex_sdk.networks.personality import DIAL_SETTINGS
 from duplex_sdk.results.controls import Controls, DialResponse, WeakBlend
 from duplex_sdk.results.figures import VISIBLE, character_name
 from duplex_sdk.results.scorebook import RANDOM, Scorebook, standard_errors
@@ -20,9 +20,9 @@ EPISODES = (3, 16)
 DOUBT_EPISODES = (8, 16, 32)  # for as long as it is unclear whether a dial moves a character
 SLACK = 0.05  # how far under the floor a dial or a blend may go
 TURNS = np.linspace(0, 1, 4)  # tried on each side of a dial
-STEADYING = (0.25, 0.5, 0.75)  # shares of the best character, tried in a blend that falls short
+CORRECTIONS = (0.25, 0.5, 0.75)  # shares of the best character, tried in a blend that falls short
 MOST_PAIRS = 28
-FIRST_LAPSES = np.array([0.15, 0.3, 0.45, 0.6, 0.8])
+FIRST_IMPAIRMENTS = np.array([0.15, 0.3, 0.45, 0.6, 0.8])
 AIMS = np.array([0.8, 0.65, 0.5, 0.35, 0.2])  # shares of the score, near which later rounds measure
 
 
@@ -30,6 +30,7 @@ class Calibrator:
     def __init__(self, evaluator: Evaluator, book: Scorebook, trait_scales: dict[str, float], steps: int) -> None:
         """`book` holds the trained characters in the evaluator's contexts."""
         self.evaluator, self.policy, self.trait_scales = evaluator, evaluator.policy, trait_scales
+        self.layer = evaluator.policy.personality
         self.dials, self.scores = evaluator.config.dials, evaluator.scores
         self.pure, self.least = self.policy.personalities(), evaluator.config.cast.quality_floor - SLACK
         self.names = [character_name(i) for i in range(len(self.pure))]
@@ -51,14 +52,14 @@ class Calibrator:
 
     def calibrate(self) -> Controls:
         self._begin_round()
-        curves = self._shares(np.tile(FIRST_LAPSES, (len(self.pure), 1)), self.episodes // 3)
+        curves = self._shares(np.tile(FIRST_IMPAIRMENTS, (len(self.pure), 1)), self.episodes // 3)
         curves = self._refined(curves, self.episodes // 3)
         for index in range(len(self.dials)):
             self._calibrate_dial(index)
-        doubtful = self._pairs() if self.policy.latent_size else self._steady_blends()
+        doubtful = self._correct_blends()
         self._begin_round()
-        wanted = np.linspace(1, 0, self.policy.lapses.shape[1])[1:]
-        for row, curve in zip(self.policy.lapses, self._refined(curves, self.episodes), strict=True):
+        wanted = np.linspace(1, 0, self.layer.impairments.shape[1])[1:]
+        for row, curve in zip(self.layer.impairments, self._refined(curves, self.episodes), strict=True):
             row[1:] = torch.from_numpy(impairments_for(wanted, *curve))
         dials = [self._response(index) for index in range(len(self.dials))]
         return Controls(dials=dials, weak_blends=self._weak_blends(doubtful))
@@ -99,28 +100,32 @@ class Calibrator:
                 self.held_back[dial, i] |= not safe.all()
                 traits = self._trait([self.cast[i], *records], dial).mean(1)
                 gains = np.maximum.accumulate(side * (traits - traits[0]))[safe]
-                self.policy.turns[i, dial, end] = side * TURNS[gains.argmax()]
-                self.policy.turns[i, dial, half] = side * np.interp(gains[-1] / 2, gains, TURNS[safe]) * (gains[-1] > 0)
+                self.layer.dial_curves[i, dial, end] = side * TURNS[gains.argmax()]
+                self.layer.dial_curves[i, dial, half] = (
+                    side * np.interp(gains[-1] / 2, gains, TURNS[safe]) * (gains[-1] > 0)
+                )
 
     def _pairs(self) -> list[tuple[int, int]]:
         pairs = list(combinations(range(len(self.pure)), 2))
         return pairs if len(pairs) <= MOST_PAIRS else []
 
-    def _steady_blends(self) -> list[tuple[int, int]]:
+    def _correct_blends(self) -> list[tuple[int, int]]:
         """Where the midpoint of two characters plays badly, mix in as little of the best character as will do.
 
         Returns the pairs for which none would.
         """
+        if (correction := self.layer.blend_correction) is None:
+            return self._pairs()
         best = int(self._qualities(self.cast).argmax())
-        self.policy.steadiest.copy_(torch.eye(len(self.pure))[best])
         found = dict.fromkeys(self._pairs(), -np.inf)
-        for share in (0, *STEADYING):
+        for share in (0, *CORRECTIONS):
             if short := [pair for pair in found if found[pair] < self.least + SLACK]:
                 blends = (1 - share) * self.pure[np.array(short)].mean(1) + share * self.pure[best]
                 qualities = self._qualities(self.evaluator.play(blends, self.seeds), caution=1)
                 for pair, reached in zip(short, qualities, strict=True):
                     if reached > found[pair]:
-                        found[pair], self.policy.steadying[pair] = reached, 4 * share
+                        found[pair] = reached
+                        correction.set(pair, best, share)
         return [pair for pair in found if found[pair] < self.least]
 
     def _weak_blends(self, pairs: list[tuple[int, int]]) -> list[WeakBlend]:
@@ -134,21 +139,21 @@ class Calibrator:
             if at_best < self.least
         ]
 
-    def _shares(self, lapses: np.ndarray, episodes: int) -> np.ndarray:
-        """The lapses, and the share of each character's own score that is left at each. [character, 2, lapse]"""
+    def _shares(self, impairments: np.ndarray, episodes: int) -> np.ndarray:
+        """The impairments, and the share of its own return that each character keeps. [character, 2, impairment]"""
         seeds = self.evaluator.seeds(self.seeds[0], episodes)
 
         def gain(scores: np.ndarray) -> np.ndarray:
             return np.ma.filled((scores - self.random).mean((1, 2)), 0)
 
         own = gain(self.scores(self.cast)[..., : len(seeds)]).clip(min=1e-12)
-        left = np.array([gain(self.scores(records)) for records in self._play(-1, lapses, seeds)])
-        return np.stack([lapses, left / own[:, None]], 1)
+        left = np.array([gain(self.scores(records)) for records in self._play(-1, impairments, seeds)])
+        return np.stack([impairments, left / own[:, None]], 1)
 
     def _refined(self, curves: np.ndarray, episodes: int) -> np.ndarray:
         """A score often falls off a cliff, so each round measures where the ones before found it."""
-        lapses = np.array([impairments_for(AIMS, *curve) for curve in curves])
-        return np.concatenate([curves, self._shares(lapses, episodes)], 2)
+        impairments = np.array([impairments_for(AIMS, *curve) for curve in curves])
+        return np.concatenate([curves, self._shares(impairments, episodes)], 2)
 
     def _response(self, dial: int) -> DialResponse:
         turned = self._play(
@@ -185,8 +190,8 @@ class Calibrator:
         return bool(gaps.mean() > max(visible, luck))
 
 
-def impairments_for(wanted: np.ndarray, lapses: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Invert a noisy falling curve: the lapse for a share is how much of the curve lies above that share."""
-    order = lapses.argsort()
-    curve = np.interp(np.linspace(0, 1, 1001), [0, *lapses[order], 1], [1, *shares[order], 0])
+def impairments_for(wanted: np.ndarray, impairments: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Invert a noisy falling curve: the impairment for a share is how much of the curve lies above that share."""
+    order = impairments.argsort()
+    curve = np.interp(np.linspace(0, 1, 1001), [0, *impairments[order], 1], [1, *shares[order], 0])
     return (curve > wanted[:, None]).mean(1)

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from duplex_sdk.config import Config
 from duplex_sdk.evaluation.measuring import FIRST_EPISODES, Measurer
 from duplex_sdk.results.lineup import Lineup
 from duplex_sdk.results.scorebook import RANDOM, Page, Scorebook
 from duplex_sdk.results.verdicts import beats_random, best_of, has_improved, quality, standings, wilson
-from duplex_sdk.spec.crowd import draw_crowd
+from duplex_sdk.spec.personality import PersonalitySpace
 
 REACHES = (1.0, 0.55, 0.3, 0.15, 0.05)
 INDIVIDUALS = 1024
@@ -15,11 +14,11 @@ POOR = 0.25  # an episode this far under the floor is a poor one
 FEW = 0.01  # the share of its episodes by which a crowd may clearly have more poor ones than its worst character
 
 
-def with_crowd(lineup: Lineup, config: Config, reach: float) -> Lineup:
+def with_crowd(lineup: Lineup, space: PersonalitySpace, reach: float) -> Lineup:
     """With the crowd that its export would give, at full skill, since a difficulty is the designer's own choice."""
     cast = np.array([lineup.personalities[player] for player in lineup.players.values()], np.float32)
     cast[:, -1] = 0
-    return lineup._replace(crowd=draw_crowd(cast, config.latent_size, len(config.dials), reach, INDIVIDUALS, seed=0))
+    return lineup._replace(crowd=space.crowd(cast, reach, INDIVIDUALS, seed=0))
 
 
 def fit_crowd(measurer: Measurer) -> float:
@@ -29,7 +28,7 @@ def fit_crowd(measurer: Measurer) -> float:
     if not has_improved(book, cast.trained):
         return REACHES[0]
     for reach in REACHES[:-1]:
-        lineup = with_crowd(cast, config, reach)
+        lineup = with_crowd(cast, measurer.evaluator.policy.space, reach)
         crowd = str(lineup.crowd_player)
         for page in book.pages:  # a first look, which most crowds that are too wide already fail
             measurer.play(page, lineup, {crowd: FIRST_EPISODES})

@@ -48,8 +48,8 @@ def play_agents(
 
 def play_at_random(world: World, policy: Policy, seeds: Sequence[int], context: Setting | None = None) -> list[Episode]:
     def player(rows: Rows, _: np.ndarray) -> np.ndarray:
-        mask = torch.tensor(rows["mask"], dtype=torch.float32, device=policy.styles.device)
-        return policy.decoder(policy.actor.choose_at_random(mask)).cpu().numpy()
+        mask = torch.tensor(rows["mask"], dtype=torch.float32, device=policy.scaler.low.device)
+        return policy.scaler(policy.actor.choose_at_random(mask)).cpu().numpy()
 
     with torch.random.fork_rng([]):
         torch.manual_seed(seeds[0])

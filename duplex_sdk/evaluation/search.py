@@ -1,9 +1,11 @@
 """Finding the best point of a space from noisy scores, without gradients. After ADAP's latent search."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
+
+from duplex_sdk.spec.personality import PersonalitySpace
 
 BATCH = 8  # points scored at once, and the number of finalists
 COMPETING = 0.25  # of the evaluations, to tell the finalists apart; the rest explore
@@ -18,42 +20,6 @@ A trial brings every point the same luck, as far as the scorer can arrange it.
 """
 
 
-class Space(Protocol):
-    def draw(self, count: int, random: np.random.Generator) -> np.ndarray:
-        """Points from all over the space."""
-
-    def project(self, points: np.ndarray) -> np.ndarray:
-        """Bring points that were moved back into the space."""
-
-
-class Sphere(NamedTuple):
-    size: int
-
-    def draw(self, count: int, random: np.random.Generator) -> np.ndarray:
-        return self.project(random.normal(size=(count, self.size)))
-
-    def project(self, points: np.ndarray) -> np.ndarray:
-        return points / np.linalg.norm(points, axis=1, keepdims=True)
-
-
-class Blends(NamedTuple):
-    """A weight for each character, then a setting for each dial."""
-
-    characters: int
-    dials: int
-
-    def draw(self, count: int, random: np.random.Generator) -> np.ndarray:
-        # Mostly two or three characters, since an even mix of many is always much the same.
-        weights = random.dirichlet(np.full(self.characters, 1.5 / self.characters), count)
-        return np.hstack([weights, random.uniform(-1, 1, (count, self.dials))])
-
-    def project(self, points: np.ndarray) -> np.ndarray:
-        weights, dials = np.split(points, [self.characters], 1)
-        # The nearest point of the simplex, which leaves out the characters that were only just in.
-        excess = (np.sort(weights)[:, ::-1].cumsum(1) - 1) / np.arange(1, self.characters + 1)
-        return np.hstack([(weights - excess.max(1, keepdims=True)).clip(min=0), dials.clip(-1, 1)])
-
-
 class Found(NamedTuple):
     best: np.ndarray
     start_scores: np.ndarray
@@ -61,7 +27,9 @@ class Found(NamedTuple):
     span: float  # from the worst point's first score to the best's
 
 
-def search(score: Scorer, space: Space, starts: np.ndarray, evaluations: int, random: np.random.Generator) -> Found:
+def search(
+    score: Scorer, space: PersonalitySpace, starts: np.ndarray, evaluations: int, random: np.random.Generator
+) -> Found:
     """Explore from `starts` on one trial, then let the best few compete on new ones. Ties go to the earlier point."""
     each_heat = BATCH * max(round(COMPETING * evaluations / len(HEATS) / BATCH), 1)
     exploring = evaluations - each_heat * len(HEATS)

@@ -21,7 +21,7 @@ NETWORKS = 4  # that take turns, since one alone may happen to press the best bu
 
 def drift(policy: Policy, config: Config) -> float:
     """How far training has moved the actor's weights, as a share of their first size."""
-    first = parameters_to_vector(_untrained(policy, config, config.seed).actor.parameters())
+    first = parameters_to_vector(_untrained(policy, config.seed).actor.parameters())
     return float((parameters_to_vector(policy.actor.parameters()) - first).norm() / first.norm())
 
 
@@ -35,7 +35,7 @@ def play_untrained(
     with torch.random.fork_rng([]):
         torch.manual_seed(seeds[0])
         for some in np.array_split(seeds, 1 if barely_trained else min(NETWORKS, len(seeds))):
-            network = _untrained(policy, config, config.seed if barely_trained else int(some[0]))
+            network = _untrained(policy, config.seed if barely_trained else int(some[0]))
             act = partial(_act, network, config.cast.plays)
             episodes += evaluator.play(personality[None], some.tolist(), [context], act)[0][0]
     return episodes
@@ -46,10 +46,10 @@ def _act(policy: Policy, plays: Plays, inputs: Inputs) -> tuple[np.ndarray, np.n
     return (action if plays == "action" else sampled_action).numpy(), history.numpy()
 
 
-def _untrained(policy: Policy, config: Config, seed: int) -> Policy:
+def _untrained(policy: Policy, seed: int) -> Policy:
     """The policy, with its scales and tables, but with the actor that a run from this seed begins with."""
     fresh = deepcopy(policy)
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
-        fresh.actor = Policy(policy.layout, config).actor.requires_grad_(False)
+        fresh.actor = policy.new_actor(fresh.normaliser).requires_grad_(False)
     return fresh

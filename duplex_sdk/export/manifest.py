@@ -8,7 +8,7 @@ from duplex_sdk.config import Config
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.export.graph import OPSET, Graph
 from duplex_sdk.export.verify import reference_pairs, tolerances
-from duplex_sdk.networks.policy import DIAL_SETTINGS
+from duplex_sdk.networks.personality import DIAL_SETTINGS
 from duplex_sdk.results.shipped import Shipped
 from duplex_sdk.runtime import FORMAT
 
@@ -29,8 +29,7 @@ def build_manifest(graph: Graph, config: Config, shipped: Shipped) -> dict[str, 
         "weak_blends": [blend.model_dump(mode="json") for blend in controls.weak_blends],
         "crowd_reach": shipped.crowd_reach,
         "handicap_index": policy.style_size,
-        "latent_size": config.latent_size,
-        "latent_from": config.adap.latent if config.latent_size else None,
+        **policy.space.described(),
         "contexts": [_describe_context(entry) for entry in config.context_space.entries],
         "figures": figures.model_dump(exclude={"characters"}),
         "inputs": [port.describe() for port in graph.inputs],

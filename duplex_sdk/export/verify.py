@@ -37,7 +37,7 @@ def verify(graph: Playable, policy: Policy) -> None:
     if foreign := {node.op_type for node in model.graph.node} - OPERATORS:
         raise failure(f"it uses {', '.join(sorted(foreign))}, which Unity cannot import")
 
-    low, high, sticks = policy.decoder.low.numpy(), policy.decoder.high.numpy(), policy.layout.sticks
+    low, high, sticks = policy.scaler.low.numpy(), policy.scaler.high.numpy(), policy.layout.sticks
     for count in (1, 7, 64):
         inputs = probes(policy, count)
         with torch.no_grad(), torch.random.fork_rng([]):
@@ -69,27 +69,25 @@ def reference_pairs(graph: Playable) -> list[dict[str, Any]]:
 
 def tolerances(policy: Policy) -> np.ndarray:
     """How far each number of a flat action may stray: more for wide sticks, which float32 resolves less finely."""
-    reach = torch.maximum(policy.decoder.low.abs(), policy.decoder.high.abs()).numpy()
+    reach = torch.maximum(policy.scaler.low.abs(), policy.scaler.high.abs()).numpy()
     return TOLERANCE * np.where(np.arange(len(reach)) < policy.layout.sticks, np.maximum(reach / 10, 1), 1)
 
 
 def probes(policy: Policy, count: int) -> Inputs:
     """Frames like those of training, personalities of every kind, legal masks, and new and old NPCs' histories."""
     random, layout = np.random.default_rng(count), policy.layout
-    frames, *past = (_frames(policy, count, random) for _ in range(policy.encoder.history))
+    frames, *past = (_frames(policy, count, random) for _ in range(policy.normaliser.history))
     history = np.hstack([*past, np.ones((count, min(len(past), 1)))]) * (np.arange(count)[:, None] % 2)
-    weights = random.dirichlet(np.full(policy.characters, 0.3), count)[:, : 0 if policy.latent_size else None]
-    dials = random.uniform(-1, 1, (count, policy.style_size - weights.shape[1]))  # or a latent
     masks = [np.empty((count, 0))]
     for size in layout.branches:
         draws = random.random((count, size))
         masks.append((draws > 0.4 * layout.masked) | (draws == draws.max(1, keepdims=True)))
-    personality = np.column_stack([weights, dials, random.uniform(0, 0.5, count)])
+    personality = np.column_stack([policy.space.draw(count, random), random.uniform(0, 0.5, count)])
     return Inputs(*(array.astype(np.float32) for array in (frames, personality, np.hstack(masks), history)))
 
 
 def _frames(policy: Policy, count: int, random: np.random.Generator) -> np.ndarray:
-    encoder, layout = policy.encoder, policy.layout
+    encoder, layout = policy.normaliser, policy.layout
     frames = np.zeros((count, layout.frame_size))
     frames[:, : len(encoder.mean)] = random.normal(encoder.mean, encoder.scale, (count, len(encoder.mean)))
     for field in layout.observations:

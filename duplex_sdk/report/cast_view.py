@@ -1,14 +1,12 @@
 """The parts of the studio's page that follow characters.yaml."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from duplex_sdk.errors import ConfigError
+from duplex_sdk.report.shown import ShownCast
 from duplex_sdk.report.templates import dial_fault, number, render
 from duplex_sdk.results.contrasts import Contrasts
 from duplex_sdk.results.shipped import Shipped
-
-if TYPE_CHECKING:
-    from duplex_sdk.cast import Cast
 
 MOST_TRAITS = 8
 
@@ -16,7 +14,7 @@ MOST_TRAITS = 8
 class CastView:
     """`shipped` is the last cast that could be read: a file is often invalid for a while as it is edited."""
 
-    def __init__(self, cast: "Cast") -> None:
+    def __init__(self, cast: ShownCast) -> None:
         self._cast = cast
         self._show(cast.shipped)
 

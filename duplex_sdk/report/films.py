@@ -5,17 +5,15 @@ import gzip
 import json
 import time
 from contextlib import closing
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from duplex_sdk.errors import DuplexError
 from duplex_sdk.games.sketches import Scenery
 from duplex_sdk.report.camera import Camera
 from duplex_sdk.report.playback import Frame, Playback, usual_context
+from duplex_sdk.report.shown import ShownCast
 from duplex_sdk.results.shipped import Shipped
 from duplex_sdk.spec.contexts import Setting
-
-if TYPE_CHECKING:
-    from duplex_sdk.cast import Cast
 
 MOST_RATE = 15  # frames a second
 MOST_FRAMES, LEAST_FRAMES = 450, 60  # for one character
@@ -31,7 +29,7 @@ class Replays(NamedTuple):
     packed: str  # the JSON that web/report.js plays, gzipped, in base64
 
 
-def film_replays(cast: "Cast", shipped: Shipped) -> Replays | str:
+def film_replays(cast: ShownCast, shipped: Shipped) -> Replays | str:
     """The replays, or one line on why there are none."""
     if cast.config.env.player:
         return "There are no replays: a Unity game draws itself. Watch the exported cast in Unity."

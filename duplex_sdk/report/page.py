@@ -4,7 +4,7 @@ import math
 import re
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -13,6 +13,7 @@ from duplex_sdk.errors import ConfigError, GameError
 from duplex_sdk.report.curves import read_curves
 from duplex_sdk.report.films import Replays, film_replays
 from duplex_sdk.report.plots import plot_lines, plot_map
+from duplex_sdk.report.shown import ShownCast
 from duplex_sdk.report.templates import numbers, render
 from duplex_sdk.results.contrasts import Contrasts
 from duplex_sdk.results.controls import DialResponse
@@ -20,9 +21,6 @@ from duplex_sdk.results.shipped import Shipped
 from duplex_sdk.results.verdicts import STANDARD_ERRORS
 from duplex_sdk.storage.folder import RunFolder
 from duplex_sdk.system.files import write_atomically
-
-if TYPE_CHECKING:
-    from duplex_sdk.cast import Cast
 
 MOST_TRAITS = 5  # on a card, and beside the map
 STEPS = "steps of training"
@@ -36,7 +34,7 @@ FILMED = '<script id="films"'
 DRAFT = '<p id="unfinished"'
 
 
-def write_report(cast: "Cast", path: str | PathLike[str] | None = None) -> Path:
+def write_report(cast: ShownCast, path: str | PathLike[str] | None = None) -> Path:
     """Write the report to `path`, by default report.html in the run's folder."""
     file = Path(path or cast.run / "report.html")
     earlier = _earlier_report(file)
@@ -70,7 +68,7 @@ def _earlier_report(file: Path) -> str:
     return text
 
 
-def _contents(cast: "Cast", shipped: Shipped) -> dict[str, Any]:
+def _contents(cast: ShownCast, shipped: Shipped) -> dict[str, Any]:
     figures, count = shipped.figures, len(shipped.characters)
     measured = {numbers(shipped)[character.name]: character.name for character in figures.characters}
     contrasts = Contrasts(figures) if measured else None
@@ -102,7 +100,7 @@ def _dial_plots(dial: DialResponse, shipped: Shipped) -> tuple[Markup, Markup | 
     return response, plot_lines(qualities, "setting", "quality (%)", ("floor", floor), dots=True)
 
 
-def _curves(cast: "Cast", shipped: Shipped) -> dict[str, Any]:
+def _curves(cast: ShownCast, shipped: Shipped) -> dict[str, Any]:
     """The plots by their titles, and the characters that have a line there."""
     curves = read_curves(RunFolder(cast.run).events)
     random = ("random play", shipped.figures.random_return)

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from gymnasium.vector import VectorEnv
@@ -15,11 +15,9 @@ from duplex_sdk.envs.python.vector_scene import VectorScene
 from duplex_sdk.envs.scenes import SceneWorld
 from duplex_sdk.envs.world import FIRST, Rows, World
 from duplex_sdk.report.camera import Camera
+from duplex_sdk.report.shown import ShownCast
 from duplex_sdk.runtime import Model
 from duplex_sdk.spec.contexts import Setting
-
-if TYPE_CHECKING:
-    from duplex_sdk.cast import Cast
 
 ROUNDING = 1e-5  # saving a personality changes it by less than this
 
@@ -30,7 +28,7 @@ Frame = dict[str, Any]
 class Playback:
     """Every agent plays the same personality. A game that steps faster than `most_rate` takes several steps a frame."""
 
-    def __init__(self, cast: "Cast", model: Model, camera: Camera, most_rate: float) -> None:
+    def __init__(self, cast: ShownCast, model: Model, camera: Camera, most_rate: float) -> None:
         self.model, self.camera = model, camera
         self.game = getattr(camera.env, "unwrapped", camera.env)
         self.world = _world_around(camera.env, as_trained(cast.config, cast.policy.layout))

@@ -3,7 +3,7 @@
 import socket
 import webbrowser
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from aiohttp import web
@@ -14,13 +14,10 @@ from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.report.camera import Camera
 from duplex_sdk.report.cast_view import CastView
 from duplex_sdk.report.playback import Playback, usual_context
+from duplex_sdk.report.shown import ShownCast
 from duplex_sdk.report.tabs import Tabs
 from duplex_sdk.report.templates import render
 from duplex_sdk.results.diagnoses import with_folders
-from duplex_sdk.spec.sphere import blend_latents
-
-if TYPE_CHECKING:
-    from duplex_sdk.cast import Cast
 
 LOOPBACK = "127.0.0.1"
 PIXELS, MOST_RATE = 720, 30
@@ -72,7 +69,7 @@ AnyOrder = TypeVar("AnyOrder", bound=Order)
 class Studio:
     """Answers the page. No handler awaits while it holds a game, which keeps their graphics on one thread."""
 
-    def __init__(self, cast: "Cast") -> None:
+    def __init__(self, cast: ShownCast) -> None:
         self.cast, self.view = cast, CastView(cast)
         self.model = cast.model  # is given personalities, so it serves whatever becomes of characters.yaml
         self.first = self._playback(safe=None)
@@ -140,11 +137,11 @@ class Studio:
         weights = np.array([part.weight for part in controls.blend])
         shares = weights / weights.sum()
         styles = np.array([part.personality[: size - 1 - len(config.dials)] for part in controls.blend])
-        style = blend_latents(shares, styles) if config.latent_size else shares @ styles
+        style = self.cast.policy.space.blend(shares, styles)
         return np.array([*style, *controls.dials, 1 - controls.difficulty], np.float32)
 
 
-def serve(cast: "Cast", port: int = 0, open_browser: bool = True) -> None:
+def serve(cast: ShownCast, port: int = 0, open_browser: bool = True) -> None:
     """Serve the studio until Ctrl-C. Port 0 takes any that is free."""
     if cast.config.env.player:
         raise ConfigError(

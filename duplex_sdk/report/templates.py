@@ -2,18 +2,16 @@
 
 import colorsys
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from duplex_sdk.config import to_data
 from duplex_sdk.errors import some
+from duplex_sdk.report.shown import ShownCast
 from duplex_sdk.results.controls import DialResponse
 from duplex_sdk.results.shipped import Shipped
-
-if TYPE_CHECKING:
-    from duplex_sdk.cast import Cast
 
 # Each reads on a white page, on a dark game, and under white text.
 PALETTE = ("#2f7de1", "#e8710a", "#12a06b", "#d6409f", "#8b5cf6", "#0e9fb5", "#b8900a", "#e5484d")
@@ -52,7 +50,7 @@ def number(value: float) -> str:
     return f"{value:{'z,.0f' if whole else '#.3g'}}".replace("-", "−")
 
 
-def render(page: str, cast: "Cast", shipped: Shipped, **values: Any) -> str:
+def render(page: str, cast: ShownCast, shipped: Shipped, **values: Any) -> str:
     loader = PackageLoader(__package__, "web")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     pages.filters |= {"number": number, "colour": colour, "percent": "{:z.0%}".format, "some": some}

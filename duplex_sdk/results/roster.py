@@ -1,6 +1,5 @@
 """A run's characters.yaml: the names under which the characters ship, and those that the designer made."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,12 +9,12 @@ from typing import Any
 import numpy as np
 from pydantic import Field, model_validator
 
-from duplex_sdk.config import Config, load_document
+from duplex_sdk.config import load_document
 from duplex_sdk.config.section import Number, Section
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.results.figures import character_name
 from duplex_sdk.results.roster_text import entry, with_entry, with_names
-from duplex_sdk.spec.sphere import blend_latents
+from duplex_sdk.spec.personality import PersonalitySpace
 from duplex_sdk.system.files import write_atomically
 
 HEADER = """\
@@ -51,13 +50,16 @@ class _File(Section):
 
 
 class Roster:
-    """`latents` are the trained characters' own, in an ADAP cast."""
+    """`trained` are the trained characters' personalities. `first_names` are theirs for as long as there is no file."""
 
     def __init__(
-        self, path: Path, config: Config, first_names: Sequence[str] = (), latents: np.ndarray | None = None
+        self, path: Path, space: PersonalitySpace, trained: np.ndarray, first_names: Sequence[str] = ()
     ) -> None:
-        self.path, self.dials, self.latents = path, config.dials, latents
-        self.ids = [character_name(i) for i in range(config.cast.size)]
+        self.path = path
+        self.space = space
+        self.dials = space.dials
+        self.cores = trained[:, : space.core_size].astype(float)
+        self.ids = [character_name(i) for i in range(len(trained))]
         first_names = first_names or self.ids
         self.text = first_roster(first_names)
         self.first_recipes = {name: Recipe(blend={own: 1}) for name, own in zip(first_names, self.ids, strict=True)}
@@ -87,21 +89,19 @@ class Roster:
         self.require_free(name)
         if not 0 <= difficulty <= 1:
             raise ConfigError(f"The difficulty goes from 0 to 1; got {difficulty}.")
-        size = len(self.ids) if self.latents is None else self.latents.shape[1]
         parts = [self.vectors[p] if p in self.vectors else self._vector(name, Recipe(blend={p: 1})) for p in blend]
         with self._about(name):
-            weights, styles = np.array(list(blend.values()), float), np.array(parts, float)[..., :size]
-            shares = _shares(weights)
-            style = weights @ styles if self.latents is None else blend_latents(shares, styles)
-        self._add(name, style, dials, difficulty)
+            shares = _shares(np.array(list(blend.values()), float))
+            core = self.space.blend(shares, np.array(parts, float)[:, : self.space.core_size])
+        self._add(name, core, dials, difficulty)
 
     def save_personality(self, name: str, personality: Sequence[float]) -> None:
         """Add a character that has this vector."""
         self.require_free(name)
         vector = np.array(personality, float).round(DECIMALS)
-        style, turns = np.split(vector[:-1], [len(vector) - 1 - len(self.dials)])
+        core, turns = np.split(vector[:-1], [self.space.core_size])
         difficulty = round(1 - float(vector[-1]), DECIMALS)
-        self._add(name, style, dict(zip(self.dials, turns.tolist(), strict=True)), difficulty)
+        self._add(name, core, dict(zip(self.dials, turns.tolist(), strict=True)), difficulty)
 
     def rename(self, names: Mapping[str, str]) -> None:
         """Change names in the file, old to new. All change at once, so two characters may swap."""
@@ -119,12 +119,9 @@ class Roster:
         by_hand = ", ".join(f"{old} to {new}" for old, new in names.items())
         self._write(with_names(source, names), wanted, f"Rename them by hand: {by_hand}")
 
-    def _add(self, name: str, style: np.ndarray, dials: Mapping[str, float], difficulty: float) -> None:
-        """`style` is a weight for each trained character, or a latent."""
-        numbers = style.round(DECIMALS).tolist()
+    def _add(self, name: str, core: np.ndarray, dials: Mapping[str, float], difficulty: float) -> None:
         recipe = Recipe(
-            blend={own: n for own, n in zip(self.ids, numbers, strict=True) if n} if self.latents is None else {},
-            latent=None if self.latents is None else numbers,
+            **self.space.written(core.round(DECIMALS).tolist(), self.ids),
             dials={dial: turn for dial, turn in dials.items() if turn},
             difficulty=difficulty,
         )
@@ -148,31 +145,25 @@ class Roster:
 
     def _vector(self, name: str, recipe: Recipe) -> np.ndarray:
         with self._about(name):
-            style = self._blend(recipe.blend) if recipe.latent is None else self._latent(recipe)
+            core = self._core(recipe)
             self._require_name(name, recipe.trained)
             if wrong := [dial for dial, turn in recipe.dials.items() if dial not in self.dials or abs(turn) > 1]:
                 raise ConfigError(
                     f"Cannot set {wrong[0]!r}. The dials go from -1 to 1, and are {', '.join(self.dials) or 'none'}."
                 )
         turns = [recipe.dials.get(dial, 0) for dial in self.dials]
-        return np.array([*style, *turns, 1 - recipe.difficulty], np.float32)
+        return np.array([*core, *turns, 1 - recipe.difficulty], np.float32)
 
-    def _blend(self, blend: Mapping[str, float]) -> np.ndarray:
-        if unknown := [part for part in blend if part not in self.ids]:
+    def _core(self, recipe: Recipe) -> np.ndarray:
+        if recipe.latent is not None:
+            core = self.space.read_latent(recipe.latent)
+            if recipe.blend:
+                raise ConfigError("Give either a blend or a latent.")
+            return core
+        if unknown := [part for part in recipe.blend if part not in self.ids]:
             raise ConfigError(f"There is no trained character {unknown[0]!r}. There are {', '.join(self.ids)}.")
-        shares = _shares(np.array([blend.get(own, 0) for own in self.ids], float))
-        return shares if self.latents is None else blend_latents(shares, self.latents)
-
-    def _latent(self, recipe: Recipe) -> np.ndarray:
-        if self.latents is None:
-            raise ConfigError("Only an ADAP cast has latents. Give a blend.")
-        if recipe.blend:
-            raise ConfigError("Give either a blend or a latent.")
-        latent, size = np.array(recipe.latent), self.latents.shape[1]
-        # Where the game supplies the latents, the trained character's is all zeros, and so may another's be.
-        if len(latent) != size or (self.latents.any() and not latent.any()):
-            raise ConfigError(f"A latent needs {size} numbers, not all 0.")
-        return latent / (math.hypot(*latent) or 1)
+        shares = _shares(np.array([recipe.blend.get(own, 0) for own in self.ids], float))
+        return self.space.blend(shares, self.cores)
 
     def _require_name(self, name: str, trained: str | None) -> None:
         if not name.strip() or not name.isprintable() or name != name.strip():

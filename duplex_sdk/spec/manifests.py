@@ -7,14 +7,7 @@ from duplex_sdk.errors import DuplexError
 from duplex_sdk.spec.inputs import MASK, Input, Mask
 
 FORMAT = 2
-FORMAT_1_LACKS: dict[str, Any] = {
-    "calibrated": None,
-    "crowd_reach": 1.0,
-    "weak_blends": [],
-    "latent_size": 0,
-    "latent_from": None,
-    "contexts": [],
-}
+FORMAT_1_LACKS: dict[str, Any] = {"calibrated": None, "crowd_reach": 1.0, "weak_blends": []}
 
 
 def migrated(manifest: dict[str, Any]) -> dict[str, Any]:

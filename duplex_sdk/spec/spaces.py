@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel
 
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.spec.inputs import Input, Limits, Mask
@@ -16,7 +16,7 @@ from duplex_sdk.spec.nesting import nest, pick
 TRAIT_PREFIX, CONTROL_SENSORS = "zz_trait_", {"context": "zzz_context", "personality": "zzz_personality"}
 
 
-class Field(BaseModel, frozen=True):
+class Field(BaseModel, frozen=True, extra="forbid"):
     """One array of an observation or action: one input or output of the exported model."""
 
     name: str
@@ -28,14 +28,6 @@ class Field(BaseModel, frozen=True):
     high: tuple[float, ...] = ()  # for an image, the one value of its brightest pixel
     kind: Literal["numbers", "entities", "image"] = "numbers"
     channels_last: bool = True  # false only for an image of channels x height x width
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_1(cls, data: Any) -> Any:
-        """Format 1 did not store an image's axes, and took the shorter end of its shape for the channels."""
-        if isinstance(data, dict) and data.get("kind") == "image" and len(data["shape"]) == 3:
-            return {"channels_last": data["shape"][2] <= data["shape"][0]} | data
-        return data
 
     @property
     def size(self) -> int:
@@ -68,7 +60,7 @@ class Sensor(BaseModel, frozen=True):
     shape: tuple[int, ...]
 
 
-class Layout(BaseModel, frozen=True):
+class Layout(BaseModel, frozen=True, extra="forbid"):
     """Everything about a game that fixes the shape of its networks.
 
     A flat action holds the sticks (continuous numbers) and then one choice per branch of buttons.
@@ -158,9 +150,14 @@ class Layout(BaseModel, frozen=True):
         )
 
     @property
-    def senses(self) -> slice:
+    def obs_columns(self) -> slice:
         """The observation and the context, side by side."""
         return slice(self.columns["observation"].start, self.columns["context"].stop)
+
+    @property
+    def cumulant_columns(self) -> slice:
+        """The reward and the traits, side by side."""
+        return slice(self.columns["reward"].start, self.columns["traits"].stop)
 
     @property
     def row_size(self) -> int:

@@ -9,11 +9,11 @@ import numpy as np
 
 from duplex_sdk.errors import ConfigError, some
 from duplex_sdk.spec.inputs import Input, InputError, shown
-from duplex_sdk.spec.sphere import blend_latents
+from duplex_sdk.spec.personality import space_of
+from duplex_sdk.spec.simplex import ROUNDING
 
 logger = logging.getLogger(__name__)
 
-ROUNDING = 1e-6  # how far past its range a caller's arithmetic may leave a number
 SUBSTANTIAL = 0.2  # the share of a blend from which a character counts as part of it
 
 Character = str | int | Mapping[str, float]
@@ -32,19 +32,11 @@ class Personalities:
         self._numbers |= {character["id"]: i for i, character in enumerate(characters) if character.get("id")}
         self._numbers |= {name: i for i, name in enumerate(self.names)}
         self._dials: dict[str, int] = {dial["name"]: dial["index"] for dial in manifest["dials"]}
-        self._latent_size: int = manifest["latent_size"]
-        self._game_gives_latents = manifest["latent_from"] is not None
+        self.space = space_of(manifest)
         self._baked = "baked" in manifest
         self._unwarned = list(manifest["weak_blends"])
-
-        size = self.cast.shape[1]
-        self._input = Input("personality", (), (size,))
-        self._style = slice(size - len(self._dials) - 1)  # the weights, or the latent
-        self._low = np.zeros(size)
-        self._high = np.ones(size)
-        self._low[list(self._dials.values())] = -1
-        self._low[: self._latent_size] = -np.inf
-        self._high[self._style] = np.inf
+        self._input = Input("personality", (), (self.cast.shape[1],))
+        self._core = slice(self.space.core_size)
 
     def number(self, character: Any) -> int:
         if not isinstance(character, Hashable) or character not in self._numbers:
@@ -62,8 +54,7 @@ class Personalities:
         shares = weights / weights.sum()
         parts = self.cast[numbers]
         vector = (shares @ parts).astype(np.float32)
-        if self._latent_size:
-            vector[self._style] = blend_latents(shares, parts[:, self._style])
+        vector[self._core] = self.space.blend(shares, parts[:, self._core])
         for name, value in (dials or {}).items():
             if name not in self._dials:
                 raise ConfigError(f"There is no dial {name!r}. This model has {', '.join(self._dials) or 'none'}.")
@@ -101,24 +92,11 @@ class Personalities:
         vectors = self._input.read(raw).astype(np.float64)
         if self._baked:  # its manifest does not say which numbers are dials
             return vectors
-        allowed = np.isfinite(vectors) & (vectors >= self._low - ROUNDING) & (vectors <= self._high + ROUNDING)
-        if not allowed.all():
-            place = tuple(np.argwhere(~allowed)[0])
-            raise ConfigError(f"{self._rule(place[-1])}; got {vectors[place]:g} at index {place[-1]} of a personality.")
-        style = vectors[..., self._style]
-        lengths = np.sqrt((style * style).sum(-1)) if self._latent_size else style.sum(-1)
-        if not (self._game_gives_latents or (lengths > 0).all()):
-            raise ConfigError(f"{self._rule(0)}; got all zeros in a personality.")
-        style /= np.where(lengths > 0, lengths, 1)[..., None]
+        vectors[..., self._core] = self.space.normalised(vectors[..., self._core])
+        for name, index in self._dials.items():
+            _require_within(f"The dial {name}", vectors[..., index], -1)
+        _require_within("The handicap", vectors[..., -1], 0)
         return vectors
-
-    def _rule(self, index: int) -> str:
-        if index < self._style.stop:
-            return (
-                "A latent needs finite numbers, not all 0" if self._latent_size else "Weights are 0 or more, not all 0"
-            )
-        dials = {place: name for name, place in self._dials.items()}
-        return f"The dial {dials[index]} goes from -1 to 1" if index in dials else "The handicap goes from 0 to 1"
 
     def _warn_if_weak(self, shares: np.ndarray) -> None:
         blended = {name for name, share in zip(self.names, shares, strict=True) if share >= SUBSTANTIAL}
@@ -139,6 +117,12 @@ def _as_one(entry: Any) -> Any:
     if np.ndim(entry) != 1 or np.asarray(entry).dtype.kind not in "iuf":
         raise InputError(f"Give each NPC a character, a blend or a personality vector; got {shown(entry)}.")
     return np.asarray(entry, float)
+
+
+def _require_within(what: str, values: np.ndarray, low: int) -> None:
+    fit = (values >= low - ROUNDING) & (values <= 1 + ROUNDING)
+    if not fit.all():
+        raise ConfigError(f"{what} goes from {low} to 1; got {values[~fit].flat[0]:g} in a personality.")
 
 
 def _within(what: str, value: float, low: int) -> float:

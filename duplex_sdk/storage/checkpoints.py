@@ -10,6 +10,7 @@ from duplex_sdk.algorithms.common.replay import Replay
 from duplex_sdk.algorithms.common.state import State
 from duplex_sdk.errors import DuplexError
 from duplex_sdk.storage.arrays import pack, reading, unpack
+from duplex_sdk.storage.migration import migrated_checkpoint
 from duplex_sdk.system.files import DRAFT, FileHeldError, discard, write_atomically
 
 logger = logging.getLogger(__name__)
@@ -58,7 +59,8 @@ class Checkpoints:
                 f"{self.latest} is missing, and training goes on from it. Restore it from a copy, or train a new run."
             )
         with reading(files[0]):
-            return unpack(files[0])[0]
+            stored = unpack(files[0])
+            return migrated_checkpoint(stored.arrays) if stored.format == 1 else stored.arrays
 
     def tidy(self, finished: bool) -> None:
         """Clear up after a kill. A damaged checkpoint goes only where that costs the time between two saves."""
@@ -82,7 +84,7 @@ class Checkpoints:
         for first, end, chunk in self._chunks():
             if replay.count < end <= count:
                 with suppress(DuplexError), reading(chunk):
-                    rows, skip = unpack(chunk)[0], max(int(replay.count) - first, 0)
+                    rows, skip = unpack(chunk).arrays, max(int(replay.count) - first, 0)
                     if first > replay.count:
                         replay.begin_at(first)
                     replay.append({name: part[skip:] for name, part in rows.items()})

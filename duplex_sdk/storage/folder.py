@@ -5,27 +5,41 @@ import json
 import platform
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from safetensors import safe_open
+from pydantic import BaseModel
 
 from duplex_sdk.algorithms.common.state import State
+from duplex_sdk.algorithms.common.tuning import SHARED
+from duplex_sdk.algorithms.registry import algorithm_of, algorithm_settings
 from duplex_sdk.config import Config, load_config, to_yaml
 from duplex_sdk.config.paths import stored_beside
 from duplex_sdk.envs.code.sources import game_sources
 from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.spec.spaces import Layout
-from duplex_sdk.storage.arrays import pack, reading, unpack
+from duplex_sdk.storage.arrays import FORMAT, pack, reading, unpack
 from duplex_sdk.storage.checkpoints import Checkpoints
+from duplex_sdk.storage.migration import migrated_description, migrated_outcome, migrated_weights
 from duplex_sdk.storage.outcome import Outcome
 from duplex_sdk.system.files import write_atomically
 
-FORMAT = 2
 CLUTTER = ("*.part", ".DS_Store", "desktop.ini", "Thumbs.db", "lost+found")  # no run would replace any of it
 LIBRARIES = ("duplex-sdk", "torch", "numpy", "gymnasium", "onnx", "onnxruntime")
+
+
+class Description(BaseModel, extra="forbid"):
+    """run.json"""
+
+    format: int
+    versions: dict[str, str]
+    folder: str | None  # where it was written, by which a run that was moved alone still finds its game
+    game: dict[str, str]  # the fingerprint of the files that the checkpoint learned
+    tuning: dict[str, Any]
+    layout: Layout
 
 
 class RunFolder:
@@ -69,15 +83,19 @@ class RunFolder:
     def describe(self, config: Config, layout: Layout, trains: bool = True) -> None:
         """Store the config and the spaces. The game's fingerprint is taken only if the run `trains` from here."""
         versions = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
-        description = {
-            "format": FORMAT,
-            "versions": versions,
-            "folder": str(self.path.resolve()),
-            "game": fingerprint(config) if trains else self._game_in_training(),
-            "layout": layout.model_dump(),
-        }
+        description = Description(
+            format=FORMAT,
+            versions=versions,
+            folder=str(self.path.resolve()),
+            game=fingerprint(config) if trains else self.read_description().game,
+            tuning=asdict(SHARED) | asdict(algorithm_of(config).tuning) if trains else self.read_description().tuning,
+            layout=layout,
+        )
         earlier = self.config if self.config.exists() else None
-        files = [(self.description, json.dumps(description)), (self.config, to_yaml(config, self.path, earlier))]
+        files = [
+            (self.description, json.dumps(description.model_dump())),
+            (self.config, to_yaml(config, self.path, earlier)),
+        ]
         # Against a kill between the two: run.json marks a new folder as a run, and must not relabel an old config.
         write_atomically({path: text.encode() for path, text in (files[::-1] if earlier else files)})
 
@@ -94,30 +112,25 @@ class RunFolder:
 
     def trained_game(self) -> dict[str, str]:
         """The fingerprint of the game that the finished cast, or else the checkpoint, learned. Format 1 has none."""
-        if not self.cast.exists():
-            return self._game_in_training()
-        with reading(self.cast), safe_open(self.cast, "numpy") as file:
-            return dict(json.loads((file.metadata() or {}).get("game", "{}")))
+        return self.load_cast()[1].trained_on if self.cast.exists() else self.read_description().game
 
-    def _game_in_training(self) -> dict[str, str]:
-        with reading(self.description):
-            return dict(json.loads(self.description.read_bytes()).get("game", {}))
-
-    def read_layout(self) -> Layout:
+    def read_description(self) -> Description:
         if not self.description.is_file():
             raise ConfigError(f"{self.path} is not a run: it has no run.json. Give the --out folder of `duplex train`.")
         with reading(self.description):
-            description = json.loads(self.description.read_bytes())
-            if description["format"] > FORMAT:
-                raise DuplexError(f"{self.path} has format {description['format']}. Upgrade duplex-sdk to open it.")
-            return Layout.model_validate(description["layout"])
+            stored = json.loads(self.description.read_bytes())
+            if stored["format"] > FORMAT:
+                raise DuplexError(f"{self.path} has format {stored['format']}. Upgrade duplex-sdk to open it.")
+            return Description.model_validate(migrated_description(stored) if stored["format"] == 1 else stored)
+
+    def read_layout(self) -> Layout:
+        return self.read_description().layout
 
     def read_config(self, settings: Mapping[str, Any] | None = None) -> Config:
-        return load_config(self.config, settings=settings)
+        return load_config(self.config, settings=settings, algorithms=algorithm_settings())
 
     def save_cast(self, weights: State, outcome: Outcome) -> None:
-        metadata = {"outcome": outcome.model_dump_json(), "game": json.dumps(self._game_in_training())}
-        write_atomically({self.cast: pack(weights, metadata)})
+        write_atomically({self.cast: pack(weights, outcome=outcome.model_dump_json())})
 
     def load_cast(self) -> tuple[State, Outcome]:
         if not self.cast.exists():
@@ -126,8 +139,11 @@ class RunFolder:
                 f"Restore that from a copy, or finish the run with: {self.resume_command}"
             )
         with reading(self.cast):
-            weights, metadata = unpack(self.cast)
-            return weights, Outcome.model_validate_json(metadata["outcome"], context=weights)
+            weights, metadata, format_ = unpack(self.cast)
+            outcome = json.loads(metadata["outcome"])
+            if format_ == 1:
+                return migrated_weights(weights), Outcome.model_validate(migrated_outcome(outcome, weights))
+            return weights, Outcome.model_validate(outcome)
 
     def steps_saved(self) -> int:
         """How far the latest checkpoint has got; 0 without one that can be read."""

@@ -43,7 +43,7 @@ class Keeper:
         """As the file now is. Without one, the characters have descriptive names."""
         file = self.folder.characters
         names = [] if file.exists() else descriptive_names(self._summarise(self.outcome.book, self.trained))
-        return Roster(file, self.config, names, self.policy.character_latents())
+        return Roster(file, self.policy.space, self.policy.personalities(), names)
 
     def shipped(self) -> Shipped:
         file, book = self.folder.characters, self.measurements.latest()
@@ -109,7 +109,7 @@ class Keeper:
 
     def _ship(self, book: Scorebook, is_current: bool) -> Shipped:
         roster, outcome = self.roster(), self.outcome
-        lineup = with_crowd(self.trained.shipping(roster.characters), self.config, outcome.crowd_reach)
+        lineup = with_crowd(self.trained.shipping(roster.characters), self.policy.space, outcome.crowd_reach)
         figures = self._summarise(book, lineup)
         controls = shipped_controls(outcome.controls, lineup.players, figures)
         # A second line for a trained character is the designer's own making.

@@ -1,13 +1,10 @@
 """What a finished run stores beside its weights."""
 
-from typing import Any
-
-from pydantic import BaseModel, ValidationInfo, model_validator
+from pydantic import BaseModel
 
 from duplex_sdk.results.controls import Controls
 from duplex_sdk.results.figures import Rein
 from duplex_sdk.results.scorebook import Scorebook
-from duplex_sdk.storage.migration import outcome_of_format_1
 
 
 class GameVersion(BaseModel, frozen=True):
@@ -26,6 +23,7 @@ class Outcome(BaseModel, extra="forbid"):
     steps: int
     seconds: float
     trait_scales: dict[str, float]
+    trained_on: dict[str, str]  # the fingerprint of the game's files
     book: Scorebook
     game: GameVersion | None  # in which the book was measured
     reins: dict[str, Rein]
@@ -33,9 +31,3 @@ class Outcome(BaseModel, extra="forbid"):
     calibrated: bool
     crowd_reach: float
     names: list[str] | None  # those in characters.yaml that training wrote, if that is known
-
-    @model_validator(mode="before")
-    @classmethod
-    def _migrate(cls, data: Any, info: ValidationInfo) -> Any:
-        """The context of validation is the cast's weights."""
-        return outcome_of_format_1(data, info.context or {}) if "figures" in data else data

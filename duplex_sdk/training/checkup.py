@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from duplex_sdk.algorithms.common.backend import Backend, choose_backend
+from duplex_sdk.algorithms.registry import algorithm_of
 from duplex_sdk.config import Config, to_yaml
 from duplex_sdk.envs.code.loading import blaming_the_game
 from duplex_sdk.envs.episodes import Episode
@@ -30,7 +31,7 @@ CHECK_EPISODES = 16
 
 class Checkup(NamedTuple):
     layout: Layout
-    engine: Backend
+    backend: Backend
     random_return: float
     episode_length: float
     steps_per_second: float
@@ -38,9 +39,9 @@ class Checkup(NamedTuple):
     warnings: list[str]
 
     def __str__(self) -> str:
-        layout, engine = self.layout, self.engine
+        layout, backend = self.layout, self.backend
         fields = map(_describe, layout.observations + layout.actions)
-        how = "compiled" if engine.native else "not compiled"
+        how = "compiled" if backend.native else "not compiled"
         return "\n".join(
             [
                 "The config and the game are ready to train.",
@@ -49,7 +50,7 @@ class Checkup(NamedTuple):
                 *["  two teams: quality is measured against a fixed opponent"] * self.two_teams,
                 f"  traits: {some(layout.traits, 8)}",
                 f"  random play: return {self.random_return:.5g} in {self.episode_length:.0f} steps",
-                f"  the game runs {self.steps_per_second:,.0f} steps/s; learning will be on {engine.device}, {how}",
+                f"  the game runs {self.steps_per_second:,.0f} steps/s; learning will be on {backend.device}, {how}",
                 *(f"Warning: {warning}" for warning in self.warnings),
             ]
         )
@@ -58,7 +59,8 @@ class Checkup(NamedTuple):
 def check_game(config: Config) -> Checkup:
     to_yaml(config)  # refuses what a run could not store
     with closing(open_world(config)) as world, torch.random.fork_rng([]):
-        policy, engine = Policy(world.layout, config).requires_grad_(False), choose_backend(config)
+        policy = algorithm_of(config).policy(world.layout, config).requires_grad_(False)
+        backend = choose_backend(config)
         verified_graph(policy)
         seeds = range(BASELINE_SEED, BASELINE_SEED + CHECK_EPISODES)
         usual, *others = config.context_space.drawn_grid()
@@ -68,7 +70,7 @@ def check_game(config: Config) -> Checkup:
         speed = sum(episode.length for episode in again) / (time.perf_counter() - began)
         elsewhere = play_at_random(world, policy, seeds, others[-1]) if others else []
         sample = sample_game(world)
-        new_learner(config, policy, world.seats, engine)  # refuses a replay that cannot fit in memory
+        new_learner(config, world)  # refuses a replay that cannot fit in memory
 
     speed = max(speed, sample.steps_per_second)  # the first counts a team as one, and waits for the longest episode
     warnings = sample.warnings + _budget_warnings(config, speed)
@@ -98,7 +100,7 @@ def check_game(config: Config) -> Checkup:
         )
     two_teams = isinstance(world, AgainstOpponent)
     return Checkup(
-        world.layout, engine, float(np.mean([episode.score for episode in first])), length, speed, two_teams, warnings
+        world.layout, backend, float(np.mean([episode.score for episode in first])), length, speed, two_teams, warnings
     )
 
 
@@ -115,9 +117,7 @@ def _describe(field: Field) -> str:
 
 
 def _budget_warnings(config: Config, speed: float) -> list[str]:
-    if config.latent_size:  # ADAP learns from however few steps there are
-        return []
-    warmup = config.duplex.warmup_steps
+    warmup = config.algorithm.steps_before_learning
     start = f"Learning starts after algorithm.warmup_steps, {warmup:,} steps"
     if config.budget.spent(warmup, 0) >= 1:
         return [f"{start}, and budget.steps ends by then, so nothing would be learned. Raise it to many times that."]

@@ -2,10 +2,9 @@
 
 from rich.console import Console
 
-from duplex_sdk.algorithms.adap.selection import audition
 from duplex_sdk.algorithms.base import Learner
-from duplex_sdk.algorithms.common.state import as_arrays
-from duplex_sdk.algorithms.duplex.floor import enforce_floor
+from duplex_sdk.algorithms.common.state import snapshot
+from duplex_sdk.algorithms.registry import algorithm_of
 from duplex_sdk.config import Config
 from duplex_sdk.envs.world import World
 from duplex_sdk.errors import ConfigError
@@ -38,15 +37,15 @@ def finish(
 ) -> None:
     """`parent` is the run that this one started warm from."""
     console.print("Confirming the cast on unseen episodes.")
-    policy, scales, steps = learner.policy.cpu(), learner.survey.trait_scales(), int(learner.steps)
+    policy = learner.policy.cpu()
+    scales = learner.collector.game.trait_scales()
+    steps = int(learner.collector.steps)
     weights, former = next((run.load_cast() for run in (folder, parent) if run and run.cast.exists()), ({}, None))
     evaluator = Evaluator(world, policy, config)
     book = Scorebook(seed=EVALUATION_SEED, pages=pages_for(config, evaluator.grid))
-    measurer, reins, controls = Measurer(evaluator, book, steps), {}, Controls()
-    if config.latent_size:
-        audition(measurer, scales, weights.get("latents"))
-    else:
-        reins = enforce_floor(measurer)
+    measurer = Measurer(evaluator, book, steps)
+    reins = algorithm_of(config).finish(measurer, scales, weights)
+    controls = Controls()
     if config.cast.calibrate:
         calibrator = Calibrator(evaluator, book, scales, steps)
         console.print(
@@ -58,23 +57,24 @@ def finish(
 
     trained = Lineup.of_trained(policy.personalities())
     book.pages = pages_for(config, evaluation_grid(config), book.pages)
-    measurer.settle(with_crowd(trained, config, crowd_reach))
+    measurer.settle(with_crowd(trained, policy.space, crowd_reach))
     figures = summarise(book, trained, config.cast.quality_floor, scales, reins)
     names = former.names if former else None
     if not folder.characters.exists():
         names = descriptive_names(figures)
         write_atomically({folder.characters: first_roster(names)})
     try:
-        roster = Roster(folder.characters, config, latents=policy.character_latents())
+        roster = Roster(folder.characters, policy.space, policy.personalities())
     except ConfigError:  # a slip in characters.yaml must not cost the run; opening the cast will name it
         pass
     else:
         names = _correct_names(roster, figures, names, console)
-        measurer.settle(with_crowd(trained.shipping(roster.characters), config, crowd_reach))
+        measurer.settle(with_crowd(trained.shipping(roster.characters), policy.space, crowd_reach))
     outcome = Outcome(
         steps=steps,
         seconds=seconds,
         trait_scales=scales,
+        trained_on=folder.read_description().game,
         book=book,
         game=game_version(folder, config),
         reins=reins,
@@ -83,7 +83,7 @@ def finish(
         crowd_reach=crowd_reach,
         names=names,
     )
-    folder.save_cast(as_arrays(policy.state_dict()), outcome)
+    folder.save_cast(snapshot(policy.state_dict()), outcome)
 
 
 def _correct_names(roster: Roster, figures: Figures, ours: list[str] | None, console: Console) -> list[str]:

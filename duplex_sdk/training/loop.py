@@ -10,53 +10,58 @@ import numpy as np
 import torch
 
 from duplex_sdk.algorithms.base import Learner
-from duplex_sdk.algorithms.common.state import join, part
+from duplex_sdk.algorithms.common.state import join, part, restore, snapshot
 from duplex_sdk.config import Config
-from duplex_sdk.envs.world import TRAINING_SEEDS, UNRATED, Rows, World
+from duplex_sdk.envs.world import TRAINING_SEEDS, Rows, World
 from duplex_sdk.evaluation.rollouts import BASELINE_SEED, play_at_random
+from duplex_sdk.storage.arrays import reading
 from duplex_sdk.storage.folder import RunFolder
-from duplex_sdk.training.monitor import Monitor
+from duplex_sdk.training.monitor import Moment, Monitor
 
 BASELINE_EPISODES = 32
-SAVE_EVERY_SECONDS, SAVE_EVERY_SHARE = 60, 0.1
+SAVE_EVERY_SECONDS = 60
+SAVE_EVERY_SHARE = 0.1  # of the budget
 
 
-def run_loop(config: Config, world: World, learner: Learner, folder: RunFolder, monitor: Monitor) -> float:
+def run_loop(
+    config: Config, world: World, learner: Learner, folder: RunFolder, monitor: Monitor, warm: bool = False
+) -> float:
     """Train until the budget is spent, from the checkpoint if there is one. Returns the seconds of training."""
     if folder.started:
         rows, seconds = _restore(config, world, learner, folder)
     else:
-        folder.checkpoints.load_replay(learner.replay, 0)
-        seeds, grid = range(BASELINE_SEED, BASELINE_SEED + BASELINE_EPISODES), config.context_space.drawn_grid()
-        baseline = [episode for context in grid for episode in play_at_random(world, learner.policy, seeds, context)]
-        learner.meet_random_policy(baseline, world.time_limit)
-        rows, seconds = _start(config, world, 0), 0.0
-        if learner.head_start:  # or a resume would begin cold
+        seconds = 0.0
+        rows = _begin(config, world, learner, folder)
+        if warm:  # or a resume would begin cold
             _save(world, learner, folder, rows, seconds)
 
-    saved_seconds, saved_progress = seconds, (progress := config.budget.spent(int(learner.steps), seconds))
+    steps = learner.collector.steps  # which the learner counts up in place
+    progress = config.budget.spent(int(steps), seconds)
+    saved = Moment(progress, seconds)
     patience = config.env.unity.timeout if config.env.player else config.env.timeout
     last_took = 0.0
     with _stop_requests() as stop:
         while progress < 1:
             began = time.perf_counter()
-            world.send(learner.act(rows))
+            learner.observe(rows)
+            world.send(learner.act())
             learner.learn(progress)
             rows = world.receive()
             took = time.perf_counter() - began
             # A hung worker or a sleeping computer was not training. A game that is always this slow is.
-            seconds += 0 if took >= patience > last_took else took
+            if not took >= patience > last_took:
+                seconds += took
             last_took = took
-            progress = config.budget.spent(int(learner.steps), seconds)
+            progress = config.budget.spent(int(steps), seconds)
             monitor.tick(progress, seconds)
 
             stopping = stop.is_set()
-            due = seconds - saved_seconds > SAVE_EVERY_SECONDS or progress - saved_progress > SAVE_EVERY_SHARE
+            due = seconds - saved.seconds > SAVE_EVERY_SECONDS or progress - saved.progress > SAVE_EVERY_SHARE
             if due or stopping or progress >= 1:
                 began = time.perf_counter()
                 _save(world, learner, folder, rows, seconds)
                 monitor.saving_seconds += time.perf_counter() - began
-                saved_seconds, saved_progress = seconds, progress
+                saved = Moment(progress, seconds)
             if stopping:
                 monitor.console.print(
                     f"Stopped and saved up to step {folder.steps_saved():,}. "
@@ -65,6 +70,16 @@ def run_loop(config: Config, world: World, learner: Learner, folder: RunFolder, 
                 )
                 raise KeyboardInterrupt
     return seconds
+
+
+def _begin(config: Config, world: World, learner: Learner, folder: RunFolder) -> Rows:
+    folder.checkpoints.load_replay(learner.collector.replay, 0)
+    seeds = range(BASELINE_SEED, BASELINE_SEED + BASELINE_EPISODES)
+    baseline = []
+    for context in config.context_space.drawn_grid():
+        baseline += play_at_random(world, learner.policy, seeds, context)
+    learner.set_baseline(baseline, world.time_limit)
+    return _start(config, world, 0)
 
 
 def _start(config: Config, world: World, steps: int) -> Rows:
@@ -80,20 +95,20 @@ def _save(world: World, learner: Learner, folder: RunFolder, rows: Rows, seconds
         "seconds": np.array(seconds),
         "random": torch.get_rng_state().numpy(),
     }
-    folder.checkpoints.save(join(loop=loop, world=world.state(), learner=learner.state()), learner.replay)
+    state = join(loop=loop, world=world.state(), learner=snapshot(learner.state()))
+    folder.checkpoints.save(state, learner.collector.replay)
 
 
 def _restore(config: Config, world: World, learner: Learner, folder: RunFolder) -> tuple[Rows, float]:
     state = folder.checkpoints.load()
-    folder.checkpoints.load_replay(learner.replay, int(state["learner.replay.count"]))
-    learner.restore(part(state, "learner"))
-    if world.restore(part(state, "world")):
-        match = state.get("loop.match", np.full_like(state["loop.seat"], UNRATED))
-        rows = Rows(world.layout, state["loop.seat"], state["loop.table"], match)
-    else:
-        rows = _start(config, world, int(learner.steps))
-    torch.set_rng_state(torch.tensor(state["loop.random"]))
-    return rows, float(state["loop.seconds"])
+    with reading(folder.checkpoints.files()[0]):
+        folder.checkpoints.load_replay(learner.collector.replay, int(state["learner.replay.count"]))
+        restore(learner.state(), part(state, "learner"))
+        rows = Rows(world.layout, state["loop.seat"], state["loop.table"], state["loop.match"])
+        if not world.restore(part(state, "world")):
+            rows = _start(config, world, int(learner.collector.steps))
+        torch.set_rng_state(torch.tensor(state["loop.random"]))
+        return rows, float(state["loop.seconds"])
 
 
 @contextmanager

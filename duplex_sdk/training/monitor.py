@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from rich import box
@@ -13,74 +14,78 @@ from rich.table import Table
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event
 
-from duplex_sdk.algorithms.base import Learner
-from duplex_sdk.algorithms.duplex import equations
-from duplex_sdk.results.figures import character_name, nearest_distances
-from duplex_sdk.results.verdicts import quality
+from duplex_sdk.algorithms.base import Learner, TrainingStats
 
 REFRESH_SECONDS = 1.0
-HEADINGS = {"return": "return", "quality": "quality", "freedom": "freedom (lambda)"}
+
+
+class Moment(NamedTuple):
+    progress: float
+    seconds: float
 
 
 class Monitor:
     def __init__(self, learner: Learner, events: Path, console: Console) -> None:
-        self.learner, self.console = learner, console
+        self.learner = learner
+        self.console = console
         events.mkdir(exist_ok=True)
         # Not SummaryWriter, whose thread dies on a full disk and then blocks the trainer for good.
         self.writer = EventsWriter(str(events / "events"), f".{time.time_ns()}")
         self.live = Live(console=console, auto_refresh=False, transient=True)
-        self.first: tuple[float, float] | None = None  # progress and seconds when this process took over
-        self.shown_seconds, self.shown_tenth, self.saving_seconds = -np.inf, 0, 0.0
+        self.first: Moment | None = None  # when this process took over
+        self.shown_seconds = -np.inf
+        self.shown_tenth = 0
+        self.saving_seconds = 0.0
 
     def tick(self, progress: float, seconds: float) -> None:
-        self.first = self.first or (progress, seconds)
+        self.first = self.first or Moment(progress, seconds)
         if seconds - self.shown_seconds < REFRESH_SECONDS and progress < 1:
             return
-        self.shown_seconds, steps = seconds, int(self.learner.steps)
-        characters, cast = self._measure()
-        cast["steps_per_second"] = steps / max(seconds, 1e-9)
-        cast["saving_share"] = self.saving_seconds / max(seconds - self.first[1], 1e-9)
-        scalars = {f"cast/{name}": value for name, value in cast.items()}
-        scalars |= {f"learner/{name}": value for name, value in self.learner.metrics().items()}
-        table = Table("character", *(HEADINGS[name] for name in characters), box=box.SIMPLE_HEAD)
-        for i, values in enumerate(zip(*characters.values(), strict=True)):
-            player = "population" if self.learner.policy.latent_size else character_name(i)
-            if np.isnan(values[0]):
-                table.add_row(player, *"-" * len(values))
-                continue
-            table.add_row(player, f"{values[0]:.5g}", *(f"{share:.2f}" for share in values[1:]))
-            scalars |= {f"{name}/{player}": value for name, value in zip(characters, values, strict=True)}
-        with suppress(OSError):  # the next checkpoint says if the disk is full
-            summary = {"value": [{"tag": tag, "simple_value": value} for tag, value in scalars.items()]}
-            self.writer.write_event(Event(wall_time=time.time(), step=steps, summary=summary))
-            self.writer.flush()
+        self.shown_seconds = seconds
+        steps = int(self.learner.collector.steps)
+        stats = self.learner.stats()
+        speed = steps / max(seconds, 1e-9)
+        saving_share = self.saving_seconds / max(seconds - self.first.seconds, 1e-9)
+        self._log(steps, stats._replace(cast=stats.cast | {"steps_per_second": speed, "saving_share": saving_share}))
 
-        gone = progress - self.first[0]
-        left = timedelta(seconds=round((seconds - self.first[1]) * max(1 - progress, 0) / gone)) if gone else "?"
-        spread = f"spread {cast['spread']:.3g}, " if "spread" in cast else ""
-        status = (
-            f"{min(progress, 1):.0%}, {steps:,} steps, {cast['steps_per_second']:,.0f} steps/s, {spread}{left} left"
-        )
+        spread = f"spread {stats.cast['spread']:.3g}, " if "spread" in stats.cast else ""
+        left = _time_left(self.first, Moment(progress, seconds))
+        status = f"{min(progress, 1):.0%}, {steps:,} steps, {speed:,.0f} steps/s, {spread}{left} left"
         if self.console.is_terminal:
             self.live.start()
-            self.live.update(Group(table, status), refresh=True)
+            self.live.update(Group(_table(stats), status), refresh=True)
         elif int(10 * progress) > self.shown_tenth:  # a log file gets ten tables rather than hundreds
             self.shown_tenth = int(10 * progress)
-            self.console.print(table, status)
+            self.console.print(_table(stats), status)
 
     def close(self) -> None:
         self.live.stop()
         with suppress(OSError):
             self.writer.close()
 
-    def _measure(self) -> tuple[dict[str, np.ndarray], dict[str, float]]:
-        """Columns with a number for each player, and numbers for the whole cast."""
-        form = self.learner.form()
-        if isinstance(form, float):
-            return {"return": np.array([form])}, {}
-        returns, traits, random_return, freedom = form
-        tried = ~np.isnan(returns)
-        qualities = quality(returns, np.max(returns, where=tried, initial=random_return), random_return)
-        characters = {"return": returns, "quality": qualities, "freedom": freedom}
-        traits = traits[tried] if tried.any() else traits
-        return characters, {"spread": nearest_distances(traits).mean(), "diversity": float(equations.diversity(traits))}
+    def _log(self, steps: int, stats: TrainingStats) -> None:
+        scalars = {f"cast/{name}": value for name, value in stats.cast.items()}
+        scalars |= {f"learner/{name}": value for name, value in stats.learner.items()}
+        for i in np.flatnonzero(~np.isnan(stats.columns["return"])):
+            scalars |= {f"{name}/{stats.players[i]}": column[i] for name, column in stats.columns.items()}
+        summary = {"value": [{"tag": tag, "simple_value": value} for tag, value in scalars.items()]}
+        with suppress(OSError):  # the next checkpoint says if the disk is full
+            self.writer.write_event(Event(wall_time=time.time(), step=steps, summary=summary))
+            self.writer.flush()
+
+
+def _table(stats: TrainingStats) -> Table:
+    table = Table("character", *stats.columns, box=box.SIMPLE_HEAD)
+    for player, mean_return, *shares in zip(stats.players, *stats.columns.values(), strict=True):
+        if np.isnan(mean_return):
+            table.add_row(player, *["-"] * len(stats.columns))
+        else:
+            table.add_row(player, f"{mean_return:.5g}", *(f"{share:.2f}" for share in shares))
+    return table
+
+
+def _time_left(first: Moment, now: Moment) -> str:
+    if now.progress == first.progress:
+        return "?"
+    pace = (now.seconds - first.seconds) / (now.progress - first.progress)
+    return str(timedelta(seconds=round(pace * max(1 - now.progress, 0))))

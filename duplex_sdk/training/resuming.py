@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from duplex_sdk.algorithms.duplex.warm_start import misfit
 from duplex_sdk.config import Config, to_data
 from duplex_sdk.config.paths import with_paths
 from duplex_sdk.config.schema import Budget
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.storage.folder import RunFolder, fingerprint
+from duplex_sdk.training.warm import misfit
 
 FREE = ("also_evaluate", "budget", "device", "compile", "precision")
 FREE_KEYS = {"cast": ("calibrate",), "env": ("workers", "cluster", "timeout"), "algorithm": ("replay_size",)}

@@ -4,20 +4,17 @@ import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-import numpy as np
 import torch
 from rich.console import Console
 
-from duplex_sdk.algorithms.adap.learner import AdapLearner
-from duplex_sdk.algorithms.base import Learner
-from duplex_sdk.algorithms.common.backend import Backend, choose_backend
+from duplex_sdk.algorithms.base import Learner, Parent
+from duplex_sdk.algorithms.common.backend import choose_backend
 from duplex_sdk.algorithms.common.state import part
-from duplex_sdk.algorithms.duplex.learner import DuplexLearner
-from duplex_sdk.algorithms.duplex.warm_start import misfit, start_warm
+from duplex_sdk.algorithms.registry import algorithm_of
 from duplex_sdk.config import Config
 from duplex_sdk.envs.open import open_world
+from duplex_sdk.envs.world import World
 from duplex_sdk.errors import ConfigError
-from duplex_sdk.networks.policy import Policy
 from duplex_sdk.results.roster import Roster
 from duplex_sdk.storage.folder import RunFolder
 from duplex_sdk.system.files import write_atomically
@@ -26,12 +23,14 @@ from duplex_sdk.training.loop import run_loop
 from duplex_sdk.training.monitor import Monitor
 from duplex_sdk.training.resuming import extended, finished_notice, require_same_run
 from duplex_sdk.training.sampling import warn_of_faint_numbers
+from duplex_sdk.training.warm import layout_misfit, misfit
 
 logger = logging.getLogger(__name__)
 
 
-def new_learner(config: Config, policy: Policy, seats: int, engine: Backend) -> Learner:
-    return (AdapLearner if config.latent_size else DuplexLearner)(config, policy, seats, engine)
+def new_learner(config: Config, world: World) -> Learner:
+    algorithm = algorithm_of(config)
+    return algorithm.learner(config, algorithm.policy(world.layout, config), world.seats, choose_backend(config))
 
 
 def train_run(
@@ -64,18 +63,18 @@ def train_run(
             )
         trained = folder.read_layout() if folder.started else None
         with closing(open_world(config, trained)) as world, _own_torch_settings(config.seed):
-            learner = new_learner(config, Policy(world.layout, config), world.seats, choose_backend(config))
+            learner = new_learner(config, world)
             if trained:
                 trained.require_same(world.layout)
             else:
                 warn_of_faint_numbers(world)
                 _begin(learner, config, folder, parent)
             folder.describe(config, world.layout, trains)
-            if learner.engine.native and trains:
+            if choose_backend(config).native and trains:
                 console.print("Compiling for this game: about half a minute the first time, and no time after that.")
-                learner.warm_up()
+                learner.compile()
             with _inherited_names(folder, parent), closing(Monitor(learner, folder.events, console)) as monitor:
-                seconds = run_loop(config, world, learner, folder, monitor)
+                seconds = run_loop(config, world, learner, folder, monitor, warm=parent is not None)
 
             finish(config, world, learner, seconds, folder, console, parent)
     return config
@@ -112,21 +111,22 @@ def _left_as_finished(config: Config, stored: Config, folder: RunFolder, console
 
 def _begin(learner: Learner, config: Config, folder: RunFolder, parent: RunFolder | None) -> None:
     """Refuses now the names that would not fit the cast once it is trained."""
-    latents = np.ones((config.cast.size, config.latent_size)) if config.latent_size else None
+    space, characters = learner.policy.space, learner.policy.personalities()
     if parent:
-        layout, old_config = parent.read_layout(), parent.read_config()
-        if reason := misfit(config, old_config):
+        layout = parent.read_layout()
+        old_config = parent.read_config()
+        warm_start = algorithm_of(config).warm_start
+        if (reason := misfit(config, old_config) or layout_misfit(learner.policy.layout, layout)) or not warm_start:
             raise ConfigError(reason)
-        assert isinstance(learner, DuplexLearner)
-        start_warm(learner, old_config, layout, part(parent.checkpoints.load(), "learner"))
+        warm_start(learner, Parent(old_config, layout, part(parent.checkpoints.load(), "learner")))
     if folder.characters.exists():
-        Roster(folder.characters, config, latents=latents)
+        Roster(folder.characters, space, characters)
         logger.warning(
             "Training starts from the beginning. %s is kept, so its names will go to other characters than before.",
             folder.characters,
         )
     elif parent:
-        Roster(parent.characters, config)
+        Roster(parent.characters, space, characters)
 
 
 @contextmanager

@@ -1,66 +1,88 @@
 """PPO's and ADAP's objectives as pure functions. B is a batch of states, L a set of latents."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-SMOOTHING = 0.05
-CLIP = 0.2
+
+class Distribution(NamedTuple):
+    """A Gaussian over the sticks before squashing, and a categorical for each branch of buttons."""
+
+    mean: Tensor
+    log_std: Tensor
+    log_probs: list[Tensor]
 
 
-def advantages(
+def gae(
     rewards: np.ndarray,
-    before: np.ndarray,
-    after: np.ndarray,
+    values: np.ndarray,
+    next_values: np.ndarray,
     terminated: np.ndarray,
     following: np.ndarray,
-    discount: float,
-    decay: float,
+    gamma: float,
+    gae_lambda: float,
 ) -> np.ndarray:
     """Generalised advantage estimates (Schulman et al., 2016): A = δ + γ λ A′, with δ = r + γ V′ − V.
 
-    Steps [B] lie in any order. `before` and `after` are V and V′, and `following` is the index of the same agent's
-    next step, or the step's own where there is none.
+    Steps [B] lie in any order. `following` is the index of the same agent's next step, or else the step's own.
     """
-    total = rewards + discount * np.where(terminated, 0, after) - before
-    weight = discount * decay * (following != np.arange(len(following)))
+    advantages = rewards + gamma * np.where(terminated, 0, next_values) - values
+    weight = np.where(following != np.arange(len(following)), gamma * gae_lambda, 0.0)
     while weight.any():  # each turn doubles how far ahead the sums reach
-        total, weight, following = total + weight * total[following], weight * weight[following], following[following]
-    return total
+        advantages = advantages + weight * advantages[following]
+        weight = weight * weight[following]
+        following = following[following]
+    return advantages
 
 
-def log_likelihood(mean: Tensor, log_std: Tensor, log_chances: Sequence[Tensor], drawn: Tensor) -> Tensor:
+def log_prob(policy: Distribution, action: Tensor) -> Tensor:
     """Of unsquashed sticks and each branch's index, up to a constant; squashing would cancel in any ratio. [B]"""
-    sticks, picks = drawn.tensor_split([mean.shape[1]], 1)
-    total = (-((sticks - mean) / log_std.exp()).square() / 2 - log_std).sum(1)
-    for i, branch in enumerate(log_chances):
-        total = total + (branch * (picks[:, i : i + 1] == torch.arange(branch.shape[1], device=drawn.device))).sum(1)
+    sticks, picks = action.tensor_split([policy.mean.shape[1]], 1)
+    total = (-((sticks - policy.mean) / policy.log_std.exp()).square() / 2 - policy.log_std).sum(1)
+    for i, branch in enumerate(policy.log_probs):
+        one_hot = picks[:, i : i + 1] == torch.arange(branch.shape[1], device=action.device)
+        total = total + (branch * one_hot).sum(1)
     return total
 
 
-def entropy(log_std: Tensor, log_chances: Sequence[Tensor]) -> Tensor:
+def entropy(policy: Distribution) -> Tensor:
     """Up to a constant. [B]"""
-    return log_std.sum(1) - sum((branch.exp() * branch).sum(1) for branch in log_chances)
+    return policy.log_std.sum(1) - sum((branch.exp() * branch).sum(1) for branch in policy.log_probs)
 
 
-def clipped_objective(log_ratio: Tensor, advantage: Tensor) -> Tensor:
+def clipped_objective(log_ratio: Tensor, advantage: Tensor, clip_range: float) -> Tensor:
     """PPO (Schulman et al., 2017): the mean of min(r A, clip(r) A)."""
     ratio = log_ratio.clamp(max=10).exp()
-    return torch.minimum(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage).mean()
+    return torch.minimum(ratio * advantage, ratio.clamp(1 - clip_range, 1 + clip_range) * advantage).mean()
 
 
-def sameness(mean: Tensor, std: Tensor, chances: Sequence[Tensor]) -> Tensor:
+def approx_kl(log_ratio: Tensor) -> Tensor:
+    """KL(old ‖ new), estimated as the mean of (r − 1) − log r, which is never negative."""
+    return (log_ratio.clamp(max=10).exp() - 1 - log_ratio).mean()
+
+
+def clip_fraction(log_ratio: Tensor, clip_range: float) -> Tensor:
+    return ((log_ratio.exp() - 1).abs() > clip_range).float().mean()
+
+
+def explained_variance(values: np.ndarray, returns: np.ndarray) -> float:
+    """1 for a perfect value network, and 0 for one that is no better than the mean."""
+    return float(1 - np.var(returns - values) / np.var(returns)) if np.var(returns) > 0 else 0.0
+
+
+def sameness(policies: Distribution, smoothing: float) -> Tensor:
     """ADAP's regulariser (Derek and Isola, 2021): the mean of exp(−KL(π_i ‖ π_j)) over states and pairs i ≠ j.
 
     The policies are [L, B, ...]. They are smoothed first, so that no difference in what is never done can count.
     """
-    std = std + SMOOTHING
+    mean = policies.mean
+    std = policies.log_std.exp() + smoothing
     gap = (std[:, None].square() + (mean[:, None] - mean).square()) / (2 * std.square())
-    divergence = (std.log() - std[:, None].log() + gap - 0.5).sum(-1)
-    for branch in chances:
-        smooth = (branch + SMOOTHING) / (1 + SMOOTHING * branch.shape[-1])
-        divergence = divergence + (smooth[:, None] * (smooth[:, None].log() - smooth.log())).sum(-1)
+    kl = (std.log() - std[:, None].log() + gap - 0.5).sum(-1)
+    for branch in policies.log_probs:
+        probs = (branch.exp() + smoothing) / (1 + smoothing * branch.shape[-1])
+        kl = kl + (probs[:, None] * (probs[:, None].log() - probs.log())).sum(-1)
     latents = len(mean)
-    return ((-divergence).exp().mean(-1).sum() - latents) / (latents * (latents - 1))  # each is the same as itself
+    return ((-kl).exp().mean(-1).sum() - latents) / (latents * (latents - 1))  # each is the same as itself

@@ -4,172 +4,211 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from duplex_sdk.algorithms.adap import equations
-from duplex_sdk.algorithms.adap.update import LATENTS, METRICS, Update
-from duplex_sdk.algorithms.base import diverged
+from duplex_sdk.algorithms.adap.settings import AdapSettings
+from duplex_sdk.algorithms.adap.tuning import TUNING
+from duplex_sdk.algorithms.adap.update import METRICS, Batch, Update
+from duplex_sdk.algorithms.base import TrainingStats, diverged
 from duplex_sdk.algorithms.common.backend import Backend
-from duplex_sdk.algorithms.common.game_stats import GameStats
-from duplex_sdk.algorithms.common.replay import Replay, require_room
+from duplex_sdk.algorithms.common.collector import Collector, row_width, stored_columns
+from duplex_sdk.algorithms.common.replay import require_room
 from duplex_sdk.algorithms.common.stage import was_trial
-from duplex_sdk.algorithms.common.state import State, as_arrays, join, overwrite, overwrite_tensors, part
+from duplex_sdk.algorithms.common.state import LiveState, State, join, named_tensors
 from duplex_sdk.algorithms.common.statistics import Moments
 from duplex_sdk.config import Config
-from duplex_sdk.envs.episodes import Episode, Tally
+from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.envs.world import FIRST, TERMINATED, UNRATED, Rows
-from duplex_sdk.networks.policy import Policy, unit
-from duplex_sdk.spec.spaces import lay_out
+from duplex_sdk.networks.personality import SphereLayer, unit
+from duplex_sdk.networks.policy import Policy
 
 RECENT_EPISODES = 200  # in the return that is shown
-LONGEST_ROLLOUT = 1 / 8  # as a share of the budget, or a short run in a slow game would end before it learned
-COOLING = ((0.3, 1), (1, 0.05))  # the share of the learning rate that is left, by the share of the budget that is spent
+VALUED_AT_ONCE = 1024  # rows, since they may hold images
 
 
 class AdapLearner:
-    def __init__(self, config: Config, policy: Policy, seats: int, engine: Backend) -> None:
-        self.settings, self.policy, self.engine, self.device = config.adap, policy, engine, engine.device
+    def __init__(self, config: Config, policy: Policy[SphereLayer], seats: int, backend: Backend) -> None:
+        self.settings = settings = AdapSettings.of(config)
+        self.policy = policy
         self.layout = layout = policy.layout
-        self.update = Update(policy, self.settings, engine)
-        sizes = {"latent": policy.latent_size, "drawn": layout.action_size, "output": policy.actor.outputs}
-        self.stored = lay_out({"row": layout.columns["pixels"].start, **sizes})
+        self.device = backend.device
+        self.update = Update(policy, settings, backend)
+        history = policy.normaliser.history
+        self.columns = stored_columns(
+            layout, latent=policy.style_size, action=layout.action_size, output=policy.actor.outputs
+        )
         # One rollout, even of one-step episodes, with the report that overfills it and the frames that it starts from.
-        history, width = policy.encoder.history, self.stored["output"].stop
-        capacity = 2 * self.settings.rollout_steps + (3 + history) * seats
-        require_room(capacity, width, layout.pixels, "algorithm.rollout_steps", rows_each=2)
-        self.replay = Replay(capacity, width, layout, history, seats, self.device)
-        self.survey, self.tally, self.returns = GameStats(layout), Tally(layout, seats), Moments(1)
-        self.latents = np.zeros((seats, policy.latent_size), np.float32)
-        self.steps, self.learned_steps, self.episodes = (np.zeros((), np.int64) for _ in range(3))
-        self.recent_return, self.learned_progress, self.head_start, self.stage = (np.zeros(()) for _ in range(4))
-        self.latest = torch.zeros(len(METRICS))
-        graph = self.settings.model_dump(include={"model", "latent"}), self.update.diverse, history
-        self.step = engine.speed_up(self.update.step, f"{graph}{layout!r}")
+        capacity = 2 * settings.rollout_steps + (3 + history) * seats
+        require_room(capacity, row_width(self.columns), layout.pixels, "algorithm.rollout_steps", rows_each=2)
+        self.collector = Collector(policy, seats, self.columns, capacity, self.device)
 
-    def meet_random_policy(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
-        self.survey.add_random_play(episodes, time_limit)
+        self.latents = np.zeros((seats, policy.style_size), np.float32)
+        self.returns = Moments(1)  # the value network learns them standardised
+        self.learned_steps = np.zeros((), np.int64)
+        self.learned_progress = np.zeros(())
+        self.stage = np.zeros(())  # how far along the schedule the run has come
+        self.episodes = np.zeros((), np.int64)
+        self.recent_return = np.zeros(())
+        self.metrics = torch.zeros(len(METRICS))
+        self.explained_variance = 0.0
 
-    def warm_up(self) -> None:
-        if self.engine.native:
-            size, state = self.settings.batch_size, {name: t.clone() for name, t in self.update.state.items()}
-            widths = self.replay.history * self.layout.frame_size, sum(self.update.batch_sizes)
-            self.step(state, *(torch.zeros(size, n) for n in widths), torch.zeros(LATENTS, 1, self.policy.latent_size))
+        graph = f"{settings.model}{policy.space}{self.update.regularised}{history}{layout!r}"
+        self.step = backend.bind(self.update.step, self.update.state, graph)
 
-    def act(self, rows: Rows) -> np.ndarray:
+    def set_baseline(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
+        self.collector.game.add_random_play(episodes, time_limit)
+
+    def compile(self) -> None:
+        size = self.settings.batch_size
+        self.step.prepare(
+            torch.zeros(size, self.policy.normaliser.history * self.layout.frame_size),
+            torch.zeros(size, sum(self.update.batch_widths)),
+            torch.zeros(TUNING.compared_latents, 1, self.policy.style_size),
+        )
+
+    def observe(self, rows: Rows) -> None:
         recent = max(RECENT_EPISODES, 4 * len(rows))  # or a crowd's last to finish would stand for all of it
-        for episode in self.tally.add(rows):
+        for episode in self.collector.tally.add(rows):
             if episode.match != UNRATED:
                 self.episodes += 1
                 self.recent_return += (episode.score - self.recent_return) / min(int(self.episodes), recent)
-        stored, deciding, actor = self.stored, rows.deciding, self.policy.actor
-        table = np.zeros((len(rows), stored["output"].stop), np.float32)
-        table[:, stored["row"]], table[:, stored["latent"]] = rows.table[:, stored["row"]], self._latents_for(rows)
-        positions = self.replay.add(rows, table)[deciding]
-        self.steps += np.count_nonzero(rows.status != FIRST)
+        self.deciding = self.collector.add(rows, latent=self._latents_for(rows))
+
+    def act(self) -> np.ndarray:
+        _, positions, table = self.deciding
         if not len(positions):
             return np.empty((0, self.layout.action_size), np.float32)
+        actor = self.policy.actor
         with torch.inference_mode():
-            own = torch.from_numpy(table[deciding]).to(self.device)
-            output = actor(self.policy.encoder(self.replay.senses(positions)), own[:, stored["latent"]])
-            drawn = actor.choose(output, own[:, self.layout.columns["mask"]], output.new_ones(1), squash=False)
-            kept = torch.cat([drawn, output], 1)
-            drawn[:, : actor.sticks].tanh_()
-            actions = self.policy.decoder(drawn).cpu().numpy()
-        self.replay.table[torch.from_numpy(positions), stored["drawn"].start :] = kept
+            output = actor(self.collector.states(positions), table[:, self.columns["latent"]])
+            action = actor.choose(output, table[:, self.layout.columns["mask"]], output.new_ones(1), squash=False)
+            squashed = action.clone()
+            squashed[:, : actor.sticks].tanh_()
+            actions = self.policy.scaler(squashed).cpu().numpy()
+        self.collector.record(self.deciding, action=action, output=output)
         return actions
 
     def learn(self, progress: float) -> None:
         self._advance(progress)
-        full = self.steps - self.learned_steps >= self.settings.rollout_steps
-        if not (full or progress - self.learned_progress >= LONGEST_ROLLOUT):
+        is_full = self.collector.steps - self.learned_steps >= self.settings.rollout_steps
+        if not (is_full or progress - self.learned_progress >= TUNING.longest_rollout):
             return
-        first, state = int(self.survey.measured_rows), self.update.state
-        self.learned_steps[...], self.learned_progress[...] = self.steps, progress
-        self.survey.add_new_rows(self.replay)
-        for name, values in zip(("sense_mean", "sense_scale"), self.survey.senses.measure(), strict=True):
-            state[name].copy_(torch.from_numpy(values))
-        state["rate"].fill_(self.settings.learning_rate * float(np.interp(self.stage, *COOLING)))
-        starts, ends = self.replay.steps_since(first)
-        if not len(starts):  # none has ended yet, or a resume lost them
-            return
-        lessons, size = self._lessons(starts, ends), self.settings.batch_size
-        batches = max(round(len(starts) / size), 1)  # all of one size, which is what the step was compiled for
-        for _ in range(self.settings.passes):
-            order = torch.randperm(len(starts))[torch.arange(batches * size) % len(starts)].view(batches, size)
-            compared = unit(torch.randn(batches, LATENTS, 1, self.policy.latent_size)).to(self.device)
-            for picked, latents in zip(order, compared, strict=True):
-                senses, batch = self.replay.senses(starts[picked.numpy()]), lessons[picked]
-                self.latest = self.step(state, senses, batch, latents)
-        if not (self.latest.isfinite().all() and state["actor"].isfinite().all()):
-            raise diverged(self.steps)
+        self.learned_steps[...] = self.collector.steps
+        self.learned_progress[...] = progress
+        starts, ends = self.collector.replay.steps_since(int(self.collector.game.measured_rows))
+        self.collector.update_statistics()
+        self.update.state.hyper.lr.fill_(self.settings.learning_rate * TUNING.lr_decay.at(self.stage))
+        if len(starts):  # there are none if no step has ended yet, or if a resume lost them
+            self._learn_rollout(starts, ends)
 
-    def form(self) -> float:
-        return float(self.recent_return) if self.episodes else np.nan
+    def stats(self) -> TrainingStats:
+        """There are no characters until training ends, so the population stands for them."""
+        return TrainingStats(
+            players=["population"],
+            columns={"return": np.array([self.recent_return if self.episodes else np.nan])},
+            cast={},
+            learner={
+                **dict(zip(METRICS, self.metrics.tolist(), strict=True)),
+                "explained_variance": self.explained_variance,
+                "value": float(self.returns.mean[0]),
+                "learning_rate": self.update.state.hyper.lr.item(),
+            },
+        )
 
-    def metrics(self) -> dict[str, float]:
-        return dict(zip(METRICS, self.latest.tolist(), strict=True))
-
-    def state(self) -> State:
-        return self._arrays() | join(networks=as_arrays(self.update.state))
-
-    def restore(self, state: State) -> None:
-        overwrite(self._arrays(), state)
-        overwrite_tensors(self.update.state, part(state, "networks"))
+    def state(self) -> LiveState:
+        own: State = {
+            "latents": self.latents,
+            "learned_steps": self.learned_steps,
+            "learned_progress": self.learned_progress,
+            "stage": self.stage,
+            "episodes": self.episodes,
+            "recent_return": self.recent_return,
+        }
+        returns = join(returns=self.returns.state())
+        return {**own, **returns, **self.collector.state(), **named_tensors(self.update.state)}
 
     def _advance(self, progress: float) -> None:
         """The stage never goes back, unless the training so far was only a trial."""
-        reached = max(self.stage.item(), self.learned_progress.item())  # format 1 has only the latter
         if progress < self.learned_progress:  # the budget was raised
             self.learned_progress[...] = progress
-            if was_trial(progress, int(self.update.state["actor_steps"])):
-                reached = progress
-        self.stage[...] = max(progress, reached)
+            if was_trial(progress, int(self.update.state.params.actor.steps)):
+                self.stage[...] = progress
+        self.stage[...] = max(progress, self.stage.item())
 
     def _latents_for(self, rows: Rows) -> np.ndarray:
         """A finished row keeps the latent that played it."""
-        if self.policy.supplied:
-            return unit(torch.from_numpy(rows.table[:, self.layout.senses][:, self.policy.supplied])).numpy()
-        latents, born = self.latents[rows.seat], rows.status == FIRST
+        if supplied := self.policy.personality.supplied:
+            return unit(torch.from_numpy(rows.table[:, self.layout.obs_columns][:, supplied])).numpy()
+        latents = self.latents[rows.seat]
+        born = rows.status == FIRST
         if born.any():
-            fresh = unit(torch.randn(int(born.sum()), self.policy.latent_size))
-            latents[born] = self.latents[rows.seat[born]] = fresh.numpy()
+            latents[born] = unit(torch.randn(int(born.sum()), self.policy.style_size)).numpy()
+            self.latents[rows.seat[born]] = latents[born]
         return latents
 
-    def _lessons(self, starts: np.ndarray, ends: np.ndarray) -> Tensor:
-        """For each step, what `Update.step` needs besides the senses."""
-        columns, stored, table = self.layout.columns, self.stored, self.replay.table
-        values = np.zeros(self.replay.capacity)
-        met = np.union1d(starts, ends)
-        values[met] = self.returns.mean + self.returns.scale() * self._values(met)
-        index = np.zeros(self.replay.capacity, int)
-        index[ends] = np.arange(len(ends))
-        status, rewards = table[:, [columns["status"].start, columns["reward"].start]][ends].cpu().numpy().T
-        discount, following = self.survey.discount(self.settings.discount), index[self.replay.following[ends]]
-        advantages = equations.advantages(
-            rewards, values[starts], values[ends], status == TERMINATED, following, discount, self.settings.trace_decay
-        )
-        returns = advantages + values[starts]
+    def _learn_rollout(self, starts: np.ndarray, ends: np.ndarray) -> None:
+        """`starts` and `ends` are the positions in replay at which each step of the rollout began and ended."""
+        packed = torch.cat(self._batch(starts, ends), 1)
+        size = self.settings.batch_size
+        count = max(round(len(starts) / size), 1)  # all of one size, which is what the step was compiled for
+        for _ in range(self.settings.passes):
+            shuffled = torch.randperm(len(starts))
+            minibatches = shuffled[torch.arange(count * size) % len(starts)].view(count, size)
+            latents = unit(torch.randn(count, TUNING.compared_latents, 1, self.policy.style_size)).to(self.device)
+            for picked, compared in zip(minibatches, latents, strict=True):
+                obs = self.collector.replay.obs(starts[picked.numpy()])
+                self.metrics = self.step(obs, packed[picked], compared)
+        if not (self.metrics.isfinite().all() and self.update.state.params.actor.weights.isfinite().all()):
+            raise diverged(self.collector.steps)
+
+    def _batch(self, starts: np.ndarray, ends: np.ndarray) -> Batch:
+        advantages, values = self._advantages(starts, ends)
+        returns = advantages + values
+        self.explained_variance = equations.explained_variance(values, returns)
         self.returns.add(returns[:, None])
         # Both are standardised, so that no coefficient depends on the units of the reward.
-        targets = (returns - self.returns.mean) / self.returns.scale()
+        value_targets = (returns - self.returns.mean) / self.returns.scale()
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        # Until the game first pays they are only magnified noise, which would drown the regulariser's exploring.
-        advantages *= self.survey.gains.mean[0] != 0 or self.survey.gains.variance[0] > 0
+        if not self.collector.game.has_paid:  # they are only magnified noise, which would drown the regulariser
+            advantages = np.zeros_like(advantages)
 
-        latent, drawn, output = (table[:, stored[name]][starts] for name in ("latent", "drawn", "output"))
-        mask = table[:, columns["mask"]][starts]
-        likelihood = equations.log_likelihood(*self.update.distribution(output, mask), drawn)
-        numbers = torch.from_numpy(np.column_stack([advantages, targets])).to(table)
-        return torch.cat([latent, drawn, mask, likelihood[:, None], numbers], 1)
+        rows = self.collector.replay.table[starts]
+        action = rows[:, self.columns["action"]].contiguous()
+        mask = rows[:, self.layout.columns["mask"]]
+        old_policy = self.update.distribution(rows[:, self.columns["output"]].contiguous(), mask)
+        return Batch(
+            latent=rows[:, self.columns["latent"]],
+            action=action,
+            mask=mask,
+            old_log_prob=equations.log_prob(old_policy, action)[:, None],
+            advantage=torch.from_numpy(advantages[:, None]).to(rows),
+            value_target=torch.from_numpy(value_targets[:, None]).to(rows),
+        )
 
-    def _values(self, positions: np.ndarray) -> np.ndarray:
-        """A few at a time, since the rows may hold images."""
-        latents, values = self.replay.table[:, self.stored["latent"]], []
-        for some in np.array_split(positions, 1 + len(positions) // 1024):
-            values.append(self.update.value(self.policy.encoder(self.replay.senses(some)), latents[some]))
-        return torch.cat(values).cpu().numpy()
+    def _advantages(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each step's advantage, and the value at its start."""
+        replay = self.collector.replay
+        columns = self.layout.columns
+        met = np.union1d(starts, ends)
+        values = np.zeros(replay.capacity)
+        values[met] = self.returns.mean + self.returns.scale() * self._standardised_values(met)
+        step_ending_at = np.zeros(replay.capacity, int)
+        step_ending_at[ends] = np.arange(len(ends))
+        status, rewards = replay.table[:, [columns["status"].start, columns["reward"].start]][ends].cpu().numpy().T
+        advantages = equations.gae(
+            rewards,
+            values=values[starts],
+            next_values=values[ends],
+            terminated=status == TERMINATED,
+            following=step_ending_at[replay.following[ends]],
+            gamma=self.collector.game.discount(self.settings.discount),
+            gae_lambda=self.settings.trace_decay,
+        )
+        return advantages, values[starts]
 
-    def _arrays(self) -> State:
-        names = ("steps", "learned_steps", "learned_progress", "stage", "episodes", "latents", "recent_return")
-        own = {name: getattr(self, name) for name in names} | {"tally": self.tally.sums}
-        return own | self.survey.state() | join(replay=self.replay.state(), returns=self.returns.state())
+    def _standardised_values(self, positions: np.ndarray) -> np.ndarray:
+        latents = self.collector.replay.table[:, self.columns["latent"]]
+        parts = np.array_split(positions, 1 + len(positions) // VALUED_AT_ONCE)
+        return (
+            torch.cat([self.update.value(self.collector.states(some), latents[some]) for some in parts]).cpu().numpy()
+        )

@@ -5,59 +5,62 @@ import logging
 import numpy as np
 import torch
 
+from duplex_sdk.algorithms.adap.tuning import TUNING
+from duplex_sdk.algorithms.common.state import State
 from duplex_sdk.evaluation.evaluator import Evaluator
 from duplex_sdk.evaluation.measuring import FIRST_EPISODES, Measurer
 from duplex_sdk.evaluation.rollouts import CONFIRMATION_SEED
-from duplex_sdk.results.figures import VISIBLE, character_name
+from duplex_sdk.results.figures import VISIBLE, Rein, character_name
 from duplex_sdk.results.lineup import Lineup
 from duplex_sdk.results.scorebook import standard_errors
 from duplex_sdk.results.verdicts import falling_short, has_improved, quality
+from duplex_sdk.spec.personality import at_full_skill
 from duplex_sdk.spec.sphere import latents_at
 
 logger = logging.getLogger(__name__)
 
-CANDIDATES, CANDIDATES_EACH = 48, 3  # at least, and for each character
-EFFORT = 0.25  # of training's steps
-LEAST_EPISODES = 4
-SAFETY, CAUTION = 0.2, 1.5  # a candidate passes this share of the way from the floor to the best, by so many errors
-CALLBACKS = 3  # times that characters who then cannot be confirmed are replaced
 
-
-def audition(measurer: Measurer, trait_scales: dict[str, float], former: np.ndarray | None) -> None:
-    """Sets the policy's latents, keeping the `former` ones that are still fit. The book is from other episodes."""
-    evaluator, policy = measurer.evaluator, measurer.evaluator.policy
-    if policy.supplied:
-        measurer.settle(Lineup.of_trained(policy.personalities()))
-        return
-    kept = np.empty((0, policy.latent_size)) if former is None else former
-    latents = np.vstack([kept, even_sphere(max(CANDIDATES, CANDIDATES_EACH * policy.characters))])
-    returns, passing, traits = _try_out(evaluator, np.pad(latents, [(0, 0), (0, 1)]), measurer.training_steps)
+def select_latents(measurer: Measurer, trait_scales: dict[str, float], former: State) -> dict[str, Rein]:
+    """Sets the policy's latents, keeping the `former` cast's that are still fit. The book is from other episodes."""
+    evaluator = measurer.evaluator
+    layer = evaluator.policy.personality
+    if layer.supplied:
+        measurer.settle(Lineup.of_trained(layer.personalities()))
+        return {}
+    kept = former.get("personality.latents", np.empty((0, TUNING.latent_size)))
+    latents = np.vstack([kept, even_sphere(max(TUNING.candidates, TUNING.candidates_each * layer.characters))])
+    returns, passing, traits = _try_candidates(evaluator, at_full_skill(latents), measurer.training_steps)
     traits /= list(trait_scales.values())
     chosen: list[int] = []
-    for _ in range(1 + CALLBACKS):
-        before, chosen = chosen, pick_cast(returns, passing, traits, policy.characters, len(kept))
-        policy.latents.copy_(torch.from_numpy(latents[chosen]))
+    for _ in range(1 + TUNING.replacements):
+        before = chosen
+        chosen = pick_cast(returns, passing, traits, layer.characters, len(kept))
+        layer.latents.copy_(torch.from_numpy(latents[chosen]))
         evaluator.export(measurer.book.seed)
         for place in (place for place, candidate in enumerate(before) if candidate != chosen[place]):
             measurer.forget(character_name(place))
         failed = [chosen[place] for place in _unconfirmed(measurer)]
         if not failed:
             break
-        passing[failed], returns[failed] = False, returns.min() - 1
+        passing[failed] = False
+        returns[failed] = returns.min() - 1
     if recast := [character_name(place) for place in range(len(kept)) if chosen[place] != place]:
         logger.warning(
             "New latents play %s, since the old ones now miss the floor or play alike. Check their names and "
             "blends in characters.yaml.",
             ", ".join(recast),
         )
+    return {}
 
 
-def _try_out(evaluator: Evaluator, candidates: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _try_candidates(
+    evaluator: Evaluator, candidates: np.ndarray, steps: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each candidate's mean return, whether it is safely above the floor, and its mean traits."""
     random = evaluator.play_at_random(evaluator.seeds(CONFIRMATION_SEED, FIRST_EPISODES))
-    (sample,) = evaluator.play(candidates[:1], evaluator.seeds(CONFIRMATION_SEED, LEAST_EPISODES))
+    (sample,) = evaluator.play(candidates[:1], evaluator.seeds(CONFIRMATION_SEED, TUNING.least_episodes))
     one_each = len(candidates) * sum(np.mean([episode.length for episode in part]) for part in sample)
-    episodes = int(np.clip(EFFORT * steps / one_each, LEAST_EPISODES, FIRST_EPISODES))
+    episodes = int(np.clip(TUNING.selection_effort * steps / one_each, TUNING.least_episodes, FIRST_EPISODES))
     records = evaluator.play(candidates, evaluator.seeds(CONFIRMATION_SEED, episodes))
 
     scores, floor = evaluator.scores(records), evaluator.config.cast.quality_floor
@@ -65,8 +68,8 @@ def _try_out(evaluator: Evaluator, candidates: np.ndarray, steps: int) -> tuple[
     # Candidates play the same seeds, so only the luck that they do not share with the best one matters.
     best = scores[returns.argmax(0), np.arange(returns.shape[1])]
     luck = np.minimum(standard_errors(scores), np.ma.filled(standard_errors(scores - best), np.inf))
-    cautious = quality(returns - CAUTION * luck, returns.max(0), evaluator.scores([random])[0].mean(1))
-    passing = np.ma.filled(cautious.min(1), 1) >= floor + SAFETY * (1 - floor)
+    cautious = quality(returns - TUNING.caution * luck, returns.max(0), evaluator.scores([random])[0].mean(1))
+    passing = np.ma.filled(cautious.min(1), 1) >= floor + TUNING.safety * (1 - floor)
     traits = np.array([np.mean([episode.traits for part in record for episode in part], 0) for record in records])
     return np.array(scores.mean((1, 2))), passing, traits
 

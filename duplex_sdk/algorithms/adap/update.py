@@ -1,82 +1,121 @@
-"""One gradient step of the actor and the value network. The same function runs eagerly or compiled."""
+"""One gradient step of PPO, with ADAP's regulariser. The same step runs eagerly or compiled."""
+
+from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from duplex_sdk.algorithms.adap import equations
+from duplex_sdk.algorithms.adap.equations import Distribution
+from duplex_sdk.algorithms.adap.networks import Value
+from duplex_sdk.algorithms.adap.settings import AdapSettings
+from duplex_sdk.algorithms.adap.tuning import TUNING
 from duplex_sdk.algorithms.common import flat
 from duplex_sdk.algorithms.common.backend import Backend
-from duplex_sdk.config import AdapConfig
-from duplex_sdk.networks.encoders import Encoder, ObsNormaliser
+from duplex_sdk.algorithms.common.flat import Adam
 from duplex_sdk.networks.policy import Policy
 
-LATENTS, STATES = 10, 30  # that the regulariser compares in each step
-COEFFICIENT = 0.1  # of the regulariser, at algorithm.diversity 1
-MOST_GRADIENT = 0.5
-METRICS = ("actor_loss", "value_loss", "entropy", "sameness")
+METRICS = ("actor_loss", "value_loss", "entropy", "sameness", "approx_kl", "clip_fraction")
 
 
-class Value(nn.Module):
-    """It shares nothing with the actor, whose diversity that would wash out."""
+class Params(NamedTuple):
+    """What the step learns. Each network's weights are one flat vector."""
 
-    def __init__(self, encoder: ObsNormaliser, latent_size: int, width: int) -> None:
-        super().__init__()
-        self.perception = Encoder(encoder)
-        self.first, self.latent = nn.Linear(self.perception.size, width), nn.Linear(latent_size, width, bias=False)
-        self.second, self.head = nn.Linear(width, width), nn.Linear(width, 1)
+    actor: Adam
+    value: Adam
 
-    def forward(self, state: Tensor, latent: Tensor) -> Tensor:
-        hidden = (self.first(self.perception(state)) + self.latent(latent)).relu()
-        return self.head(self.second(hidden).relu()).float()[:, 0]
+
+class Hyper(NamedTuple):
+    """What the step only reads. The learner keeps it up to date."""
+
+    lr: Tensor
+    entropy_coefficient: Tensor
+    sameness_coefficient: Tensor
+    obs_mean: Tensor
+    obs_scale: Tensor
+
+
+class UpdateState(NamedTuple):
+    params: Params
+    hyper: Hyper
+
+
+class Batch(NamedTuple):
+    """What the step needs besides the observations. It travels as one tensor, with these side by side."""
+
+    latent: Tensor
+    action: Tensor  # with the sticks before squashing
+    mask: Tensor
+    old_log_prob: Tensor  # [B, 1]
+    advantage: Tensor  # [B, 1]
+    value_target: Tensor  # [B, 1]
 
 
 class Update:
-    """Holds the networks' shapes and the settings. All that changes is in `state`, which each step is handed."""
+    """Holds the networks' shapes and the settings. All that changes is in `state`, which the step is handed."""
 
-    def __init__(self, policy: Policy, settings: AdapConfig, engine: Backend) -> None:
-        self.policy, self.engine, self.diverse = policy.to(engine.device), engine, settings.diversity > 0
-        self.value = Value(policy.encoder, policy.latent_size, settings.width).to(engine.device)
-        self.batch_sizes = [policy.latent_size, policy.layout.action_size, sum(policy.layout.branches), 1, 1, 1]
-        self.state: dict[str, Tensor] = {
-            **flat.adam_state("actor", flat.flatten(policy.actor)),
-            **flat.adam_state("value", flat.flatten(self.value)),
-            "coefficients": torch.tensor([settings.entropy, COEFFICIENT * settings.diversity], device=engine.device),
-            # The learner keeps the rest up to date.
-            "rate": torch.zeros(1, device=engine.device),
-            "sense_mean": policy.encoder.mean,
-            "sense_scale": policy.encoder.scale,
-        }
-
-    def step(self, state: dict[str, Tensor], senses: Tensor, batch: Tensor, latents: Tensor) -> Tensor:
-        """Returns the METRICS. `latents` [L, 1, Z] are those to compare, on the batch's first states."""
-        latent, drawn, mask, old_likelihood, advantage, target = batch.split(self.batch_sizes, 1)
-        scales = {"mean": state["sense_mean"], "scale": state["sense_scale"]}
-        seen = torch.func.functional_call(self.policy.encoder, scales, senses)
-        weights = {name: state[name].detach().requires_grad_() for name in ("actor", "value")}
-        with self.engine.precision():
-            output = flat.call(self.policy.actor, weights["actor"], seen, latent)
-            value = flat.call(self.value, weights["value"], seen, latent)
-        mean, log_std, log_chances = self.distribution(output, mask)
-        log_ratio = equations.log_likelihood(mean, log_std, log_chances, drawn) - old_likelihood[:, 0]
-        actor_loss = -equations.clipped_objective(log_ratio, advantage[:, 0])
-        value_loss = (value - target[:, 0]).square().mean()
-        entropy = equations.entropy(log_std, log_chances).mean()
-        sameness = self._sameness(weights["actor"], seen[:STATES], mask[:STATES], latents)
-        loss = actor_loss + value_loss - state["coefficients"][0] * entropy + state["coefficients"][1] * sameness
-        for name, gradient in zip(weights, torch.autograd.grad(loss, list(weights.values())), strict=True):
-            flat.adam_step(state, name, gradient * (MOST_GRADIENT / gradient.norm()).clamp(max=1), state["rate"])
-        return torch.stack([actor_loss, value_loss, entropy, sameness]).detach()
-
-    def distribution(self, output: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
-        """The sticks' mean and log standard deviation, and each branch's log chances."""
-        actor = self.policy.actor
-        return *actor.gaussian(output), [logits.log_softmax(1) for logits in actor.logits(output, mask)]
-
-    def _sameness(self, actor: Tensor, seen: Tensor, mask: Tensor, latents: Tensor) -> Tensor:
-        with self.engine.precision():
-            output = flat.call(self.policy.actor, actor if self.diverse else actor.detach(), seen, latents)
-        mean, log_std, log_chances = self.distribution(output.flatten(0, 1), mask.repeat(len(latents), 1))
-        mean, std, *chances = (
-            part.unflatten(0, output.shape[:2]) for part in (mean, *map(torch.exp, (log_std, *log_chances)))
+    def __init__(self, policy: Policy, settings: AdapSettings, backend: Backend) -> None:
+        device = backend.device
+        self.policy = policy.to(device)
+        self.backend = backend
+        self.regularised = settings.diversity > 0
+        self.value = Value(policy.normaliser, settings.width).to(device)
+        widths = {"latent": policy.style_size, "action": policy.layout.action_size, "mask": sum(policy.layout.branches)}
+        self.batch_widths = [widths.get(name, 1) for name in Batch._fields]
+        self.state = UpdateState(
+            Params(actor=Adam.of(flat.flatten(policy.actor)), value=Adam.of(flat.flatten(self.value))),
+            Hyper(
+                lr=torch.zeros(1, device=device),
+                entropy_coefficient=torch.full((1,), float(settings.entropy), device=device),
+                sameness_coefficient=torch.full((1,), TUNING.coefficient * settings.diversity, device=device),
+                obs_mean=policy.normaliser.mean,
+                obs_scale=policy.normaliser.scale,
+            ),
         )
-        return equations.sameness(mean, std, chances)
+
+    def step(self, state: UpdateState, obs: Tensor, packed: Tensor, compared_latents: Tensor) -> Tensor:
+        """Returns the METRICS. The regulariser compares the latents [L, 1, Z] on the batch's first states."""
+        params, hyper = state
+        batch = Batch(*packed.split(self.batch_widths, 1))
+        states = self.policy.normaliser.with_statistics(obs, hyper.obs_mean, hyper.obs_scale)
+        actor = params.actor.differentiable()
+        value_network = params.value.differentiable()
+        with self.backend.precision():
+            output = flat.call(self.policy.actor, actor, states, batch.latent)
+            value = flat.call(self.value, value_network, states, batch.latent)
+
+        distribution = self.distribution(output, batch.mask)
+        log_ratio = equations.log_prob(distribution, batch.action) - batch.old_log_prob[:, 0]
+        actor_loss = -equations.clipped_objective(log_ratio, batch.advantage[:, 0], TUNING.clip_range)
+        value_loss = (value - batch.value_target[:, 0]).square().mean()
+        entropy = equations.entropy(distribution).mean()
+        first = slice(TUNING.compared_states)
+        sameness = self._sameness(actor, states[first], batch.mask[first], compared_latents)
+        loss = actor_loss + value_loss - hyper.entropy_coefficient[0] * entropy
+        loss = loss + hyper.sameness_coefficient[0] * sameness
+
+        actor_gradient, value_gradient = torch.autograd.grad(loss, [actor, value_network])
+        params.actor.step(_clipped(actor_gradient), hyper.lr)
+        params.value.step(_clipped(value_gradient), hyper.lr)
+        drift = equations.approx_kl(log_ratio), equations.clip_fraction(log_ratio, TUNING.clip_range)
+        return torch.stack([actor_loss, value_loss, entropy, sameness, *drift]).detach()
+
+    def distribution(self, output: Tensor, mask: Tensor) -> Distribution:
+        actor = self.policy.actor
+        return Distribution(*actor.gaussian(output), [logits.log_softmax(1) for logits in actor.logits(output, mask)])
+
+    def _sameness(self, actor: Tensor, states: Tensor, mask: Tensor, latents: Tensor) -> Tensor:
+        """Without diversity it is only a metric, and costs no backward pass."""
+        with self.backend.precision():
+            output = flat.call(self.policy.actor, actor if self.regularised else actor.detach(), states, latents)
+        mean, log_std, log_probs = self.distribution(output.flatten(0, 1), mask.repeat(len(latents), 1))
+
+        def by_latent(part: Tensor) -> Tensor:
+            return part.unflatten(0, output.shape[:2])
+
+        policies = Distribution(by_latent(mean), by_latent(log_std), list(map(by_latent, log_probs)))
+        return equations.sameness(policies, TUNING.smoothing)
+
+
+def _clipped(gradient: Tensor) -> Tensor:
+    return gradient * (TUNING.max_grad_norm / gradient.norm()).clamp(max=1)

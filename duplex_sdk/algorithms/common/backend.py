@@ -1,15 +1,17 @@
 """Choosing where and how the updates run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
+from torch import Tensor
 
 from duplex_sdk.algorithms.common.compiled import GraphedStep, NativeStep, Step, has_compiler
 from duplex_sdk.config import Config
 from duplex_sdk.errors import ConfigError
 
 CUDA_FROM_WIDTH = 512  # below this, a step is too small to gain from a GPU
-ADAP_BFLOAT16_FROM = 2**15  # batch size x width; below this, converting costs more than the products gain
 COMPILE_FROM_STEPS = 100_000  # shorter runs end before compiling has paid off
 COMPILE_FROM_MINUTES = 1
 
@@ -21,13 +23,14 @@ class Backend:
     native: bool
 
     def precision(self) -> torch.autocast:
+        """For a step's passes through its networks."""
         return torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
 
-    def speed_up(self, step: Step, settings: str) -> Step:
-        """`settings` must spell out everything that the step reads besides its arguments."""
+    def bind(self, function: Callable[..., Tensor], state: Any, settings: str) -> Step:
+        """The step, as fast as it runs here. `settings` must spell out all that it reads besides its arguments."""
         if self.device.type == "cuda":
-            return GraphedStep(step)
-        return NativeStep(step, f"{settings}{self}") if self.native else step
+            return GraphedStep(function, state)
+        return NativeStep(function, state, f"{settings}{self}") if self.native else Step(function, state)
 
 
 def choose_backend(config: Config) -> Backend:
@@ -40,8 +43,8 @@ def choose_backend(config: Config) -> Backend:
     if config.compile and not has_compiler():
         raise ConfigError("compile: no C++ compiler was found. Install one, or leave compile out.")
     short = config.budget.spent(COMPILE_FROM_STEPS, 60 * COMPILE_FROM_MINUTES) > 1
-    native = has_compiler() and (not short if config.compile is None else config.compile)
+    wanted = not short if config.compile is None else config.compile
     # Other processors only emulate bfloat16, which is slower than float32.
-    bfloat16 = config.precision == "auto" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    small = config.latent_size and config.algorithm.batch_size * config.algorithm.width < ADAP_BFLOAT16_FROM
-    return Backend(torch.device("cpu"), bfloat16 and not small, native)
+    has_bfloat16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    bfloat16 = config.precision == "auto" and has_bfloat16 and config.algorithm.gains_from_bfloat16
+    return Backend(torch.device("cpu"), bfloat16, native=wanted and has_compiler())

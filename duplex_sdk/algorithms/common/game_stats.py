@@ -7,55 +7,78 @@ import torch
 
 from duplex_sdk.algorithms.common.replay import Replay
 from duplex_sdk.algorithms.common.state import State, join
-from duplex_sdk.algorithms.common.statistics import Endings, Events, Moments, SenseScales, ValueOffset
+from duplex_sdk.algorithms.common.statistics import Endings, Events, Moments, ObsMoments, ValueOffset
+from duplex_sdk.algorithms.common.tuning import SHARED
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.envs.world import FIRST, TERMINATED
 from duplex_sdk.spec.spaces import Layout
 
-DISCOUNTS = (0.95, 0.99)  # within these, the critic looks a fifth of an episode ahead
-FINALE_DISCOUNT = 0.996  # the most, in a game that pays mainly at its end
-USUAL_EPISODE = 500  # steps, for a game that shows no time limit
-FINALE = 20  # an ending that is worth this many steps is what the game is about
-
 
 class GameStats:
+    """A step's cumulants are its reward r and then its traits φ: all that a critic sums over time."""
+
     def __init__(self, layout: Layout) -> None:
-        self.layout, self.senses, self.endings = layout, SenseScales(layout), Endings()
-        self.gains, self.level, self.events = Moments(1 + len(layout.traits)), ValueOffset(), Events(len(layout.traits))
-        self.horizon, self.measured_rows = np.zeros((), np.int64), np.zeros((), np.int64)
-        self.finale = np.zeros((), bool)
+        self.layout = layout
+        self.obs = ObsMoments(layout)
+        self.cumulants = Moments(1 + len(layout.traits))
+        self.value_offset = ValueOffset()
+        self.endings = Endings()
+        self.events = Events(len(layout.traits))
+        self.horizon = np.zeros((), np.int64)  # steps in a long episode
+        self.pays_at_end = np.zeros((), bool)
+        self.measured_rows = np.zeros((), np.int64)
 
     def add_random_play(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
         for episode in episodes:
             self.endings.add(episode)
-        time_limit = time_limit or max((episode.length for episode in episodes if not episode.terminated), default=0)
-        self.horizon[...] = self.endings.longest if self.endings.fixed_length else time_limit or USUAL_EPISODE
+        longest_cut = max((episode.length for episode in episodes if not episode.terminated), default=0)
+        if self.endings.fixed_length:
+            self.horizon[...] = self.endings.longest
+        else:
+            self.horizon[...] = time_limit or longest_cut or SHARED.usual_episode
         ended = [episode for episode in episodes if episode.terminated]
-        steps = sum(abs(episode.score - episode.last_reward) / episode.length for episode in ended)
-        self.finale[...] = sum(abs(episode.last_reward) for episode in ended) > FINALE * steps
+        on_the_way = sum(abs(episode.score - episode.last_reward) / episode.length for episode in ended)
+        at_the_end = sum(abs(episode.last_reward) for episode in ended)
+        self.pays_at_end[...] = at_the_end > SHARED.terminal_reward_steps * on_the_way
 
     def add_new_rows(self, replay: Replay) -> None:
-        columns, chunk = self.layout.columns, replay.since(int(self.measured_rows))
+        columns = self.layout.columns
+        chunk = replay.since(int(self.measured_rows))
         self.measured_rows[...] = replay.count
-        rows, linked = chunk["table"], chunk["previous"] >= replay.oldest
+        rows = chunk["table"]
+        self.obs.add(rows[:, self.layout.obs_columns])
+
+        linked = chunk["previous"] >= replay.oldest
         before = replay.table[torch.from_numpy(chunk["previous"][linked] % replay.capacity)].cpu().numpy()
         self.events.add(rows[linked, columns["traits"]], before[:, columns["traits"]])
-        self.senses.add(rows[:, self.layout.senses])
+
         status = rows[:, columns["status"].start]
-        gains = rows[status != FIRST, columns["reward"].start : columns["traits"].stop]
-        self.gains.add(gains)
-        self.level.add(gains[:, 0], status == TERMINATED)
+        cumulants = rows[status != FIRST, self.layout.cumulant_columns]
+        self.cumulants.add(cumulants)
+        self.value_offset.add(cumulants[:, 0], status == TERMINATED)
+
+    @property
+    def has_paid(self) -> bool:
+        """Whether any reward so far was not 0."""
+        return bool(self.cumulants.mean[0] != 0 or self.cumulants.variance[0] > 0)
 
     def discount(self, chosen: float | None) -> float:
-        least, most = DISCOUNTS
-        fitting = np.clip(1 - 5 / int(self.horizon), least, FINALE_DISCOUNT if self.finale else most)
-        return float(fitting) if chosen is None else chosen
+        """γ: the config's, or one that fits the length of an episode."""
+        if chosen is not None:
+            return chosen
+        most = SHARED.most_terminal_discount if self.pays_at_end else SHARED.most_discount
+        return float(np.clip(1 - SHARED.horizons_in_episode / int(self.horizon), SHARED.least_discount, most))
 
     def trait_scales(self) -> dict[str, float]:
         """A large difference in each trait, in its own units."""
-        return dict(zip(self.layout.traits, self.gains.scale()[1:] / self.events.sharpness(), strict=True))
+        return dict(zip(self.layout.traits, self.cumulants.scale()[1:] / self.events.sharpness(), strict=True))
 
     def state(self) -> State:
-        own = {"horizon": self.horizon, "finale": self.finale, "measured_rows": self.measured_rows}
-        parts = ("senses", "gains", "level", "endings", "events")
-        return own | join(**{name: getattr(self, name).state() for name in parts})
+        own = {"horizon": self.horizon, "pays_at_end": self.pays_at_end, "measured_rows": self.measured_rows}
+        return own | join(
+            obs=self.obs.state(),
+            cumulants=self.cumulants.state(),
+            value_offset=self.value_offset.state(),
+            endings=self.endings.state(),
+            events=self.events.state(),
+        )

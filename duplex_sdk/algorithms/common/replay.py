@@ -1,18 +1,21 @@
 """Replay of agent rows, linked into episodes so that agents may report at any time and in any order."""
 
+from typing import NamedTuple
+
 import numpy as np
 import psutil
 import torch
 from torch import Tensor
 
 from duplex_sdk.algorithms.common.state import State
+from duplex_sdk.algorithms.common.tuning import SHARED
 from duplex_sdk.envs.world import FIRST, Rows
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.spec.spaces import Layout
 
 NONE = -1
-RECENCY = 2.5  # the power of a uniform draw that gives a row's age; half of all draws are from the newest 18%
-USUAL_ROWS, USUAL_BYTES = 10**6, 10**9  # not a share of memory, so that it does not change the result
+USUAL_ROWS = 10**6
+USUAL_BYTES = 10**9  # not a share of memory, so that it does not change the result
 FREE_SHARE = 0.8
 
 
@@ -25,7 +28,8 @@ def fitting_capacity(asked: int | None, width: int, pixels: int = 0, steps: int 
 
 def require_room(rows: int, width: int, pixels: int, setting: str, rows_each: int = 1) -> None:
     """`setting` is the one to lower, and takes `rows_each` rows for each that it counts."""
-    row_bytes, free = _row_bytes(width, pixels), psutil.virtual_memory().available
+    row_bytes = _row_bytes(width, pixels)
+    free = psutil.virtual_memory().available
     if rows * row_bytes > FREE_SHARE * free:
         raise ConfigError(
             f"Remembered steps would take {rows * row_bytes / 1e9:.2g} GB, and {free / 1e9:.2g} GB of memory is free. "
@@ -35,6 +39,14 @@ def require_room(rows: int, width: int, pixels: int, setting: str, rows_each: in
 
 def _row_bytes(width: int, pixels: int) -> int:
     return 4 * width + pixels + 16
+
+
+class Windows(NamedTuple):
+    """Runs of one agent's consecutive rows. One that reaches the end of what was played repeats its last row."""
+
+    rows: Tensor  # [count, steps + 1, width]
+    taken: Tensor  # [count, steps]; 1 for a step that is real
+    obs: Tensor  # [2, count, ...]; at each window's start, and at its end
 
 
 class Replay:
@@ -47,7 +59,9 @@ class Replay:
     def __init__(
         self, capacity: int, width: int, layout: Layout, history: int, seats: int, device: torch.device
     ) -> None:
-        self.capacity, self.layout, self.history = capacity, layout, history
+        self.capacity = capacity
+        self.layout = layout
+        self.history = history
         self.table = torch.empty(capacity, width, device=device)
         steps = [np.full(field.size, field.high[0] / 255) for field in layout.fields("image")]
         self.pixel_step = torch.tensor(np.concatenate([[], *steps]), dtype=torch.float32, device=device)
@@ -55,12 +69,14 @@ class Replay:
         self.previous = np.empty(capacity, np.int64)  # the serial number of the same agent's row before
         self.following = np.empty(capacity, np.int64)  # the position of its row after, or the row's own
         self.count = np.zeros((), np.int64)
-        self.first = self.steps = 0  # no row before `first` was ever held; `steps` counts the links made since
+        self.first = 0  # no row before this was ever held
+        self.steps = 0  # the links made since then
         self.open = np.full(seats, NONE)  # the row on which each seat last decided
 
     def add(self, rows: Rows, table: np.ndarray) -> np.ndarray:
         """Store `table`, which holds `rows` and whatever the learner keeps beside them. Returns their positions."""
-        deciding, serials = rows.deciding, self.count + np.arange(len(rows))
+        deciding = rows.deciding
+        serials = self.count + np.arange(len(rows))
         chunk = {"table": table, "previous": np.where(rows.status == FIRST, NONE, self.open[rows.seat])}
         if len(self.pixel_step):
             chunk["pixels"] = (rows["pixels"] / self.pixel_step.cpu().numpy()).round().clip(0, 255).astype(np.uint8)
@@ -76,14 +92,17 @@ class Replay:
         self.count += len(previous)
         for name, store in self._stores().items():
             store[torch.from_numpy(positions)] = torch.from_numpy(chunk[name]).to(store)
-        self.previous[positions], self.following[positions] = previous, positions
+        self.previous[positions] = previous
+        self.following[positions] = positions
         linked = previous >= self.oldest
         self.following[previous[linked] % self.capacity] = positions[linked]
         self.steps += int(linked.sum())
 
     def begin_at(self, serial: int) -> None:
         """Forget every row, and number the next one `serial`."""
-        self.count[...], self.first, self.steps = serial, serial, 0
+        self.count[...] = serial
+        self.first = serial
+        self.steps = 0
 
     @property
     def oldest(self) -> int:
@@ -101,37 +120,36 @@ class Replay:
         ends = ends[self.previous[ends] >= self.oldest]
         return self.previous[ends] % self.capacity, ends
 
-    def senses(self, positions: np.ndarray) -> Tensor:
+    def obs(self, positions: np.ndarray) -> Tensor:
         """What the policy is shown at these rows: frames side by side, with an episode's first for any before it."""
         trail = [positions]
         while len(trail) < self.history:
             before = self.previous[trail[0]]
             trail.insert(0, np.where(before >= self.oldest, before % self.capacity, trail[0]))
         positions = np.stack(trail, 1).ravel()
-        frames = _rows(self.table[:, self.layout.senses], positions)
+        frames = _rows(self.table[:, self.layout.obs_columns], positions)
         if len(self.pixel_step):
             frames = torch.cat([frames, _rows(self.pixels, positions) * self.pixel_step], 1)
         return frames.view(-1, self.history * self.layout.frame_size)
 
-    def sample(self, count: int, steps: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Windows [count, steps + 1, width] of one agent's consecutive rows, which steps [count, steps] are real, and
-        the senses [2, count, ...] at each window's start and end.
-
-        Recent rows are favoured, since the later steps of a window are only as good as the policy that played them.
-        A window that reaches the end of an episode, or of what has been played, repeats its last row.
-        """
+    def sample(self, count: int, steps: int) -> Windows:
+        """Recent rows are favoured, since the later steps of a window are only as good as the policy that played."""
         starts = np.empty(0, np.int64)
         while len(starts) < count:
-            ages = torch.rand(count + count // 8, dtype=torch.float64).numpy() ** RECENCY * (self.count - self.oldest)
+            uniform = torch.rand(count + count // 8, dtype=torch.float64).numpy()
+            ages = uniform**SHARED.recency * (self.count - self.oldest)
             drawn = (self.count - 1 - ages.astype(np.int64)) % self.capacity
-            starts = np.concatenate([starts, drawn[self.following[drawn] != drawn]])
+            has_next = self.following[drawn] != drawn
+            starts = np.concatenate([starts, drawn[has_next]])
         path = np.empty((count, steps + 1), np.int64)
         path[:, 0] = starts[:count]
         for step in range(steps):
             path[:, step + 1] = self.following[path[:, step]]
-        windows = _rows(self.table, path.ravel()).view(count, steps + 1, -1)
-        senses = self.senses(path[:, [0, -1]].T.ravel()).view(2, count, -1)
-        return windows, torch.from_numpy(path[:, 1:] != path[:, :-1]).to(self.table), senses
+        return Windows(
+            rows=_rows(self.table, path.ravel()).view(count, steps + 1, -1),
+            taken=torch.from_numpy(path[:, 1:] != path[:, :-1]).to(self.table),
+            obs=self.obs(path[:, [0, -1]].T.ravel()).view(2, count, -1),
+        )
 
     def state(self) -> State:
         return {"count": self.count, "open": self.open}

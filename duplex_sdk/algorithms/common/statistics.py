@@ -3,26 +3,28 @@
 import numpy as np
 
 from duplex_sdk.algorithms.common.state import State, join
+from duplex_sdk.algorithms.common.tuning import SHARED
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.spec.spaces import Layout
 
 FLOAT32_NOISE = 1e-6  # as a share of a number
 FLOAT64_NOISE = 1e-13  # what a simulation leaves where it means 0
-LEVEL_STEPS = 25_000
-EVENT_SHARPNESS = 4.0  # as if 16 steps were averaged
 
 
 class Moments:
     """The mean and spread of each column, over all rows so far."""
 
     def __init__(self, columns: int) -> None:
-        self.count, self.mean, self.variance = np.zeros((3, columns))
+        self.count = np.zeros(columns)
+        self.mean = np.zeros(columns)
+        self.variance = np.zeros(columns)
 
     def add(self, rows: np.ndarray) -> None:
         if len(rows):
             rows = rows.astype(np.float64)
             self.count += len(rows)
-            share, shift = len(rows) / self.count, rows.mean(0) - self.mean
+            share = len(rows) / self.count
+            shift = rows.mean(0) - self.mean
             self.variance += share * (rows.var(0) - self.variance + (1 - share) * shift**2)
             self.mean += share * shift
 
@@ -40,7 +42,7 @@ class Moments:
         return {"count": self.count, "mean": self.mean, "variance": self.variance}
 
 
-class SenseScales:
+class ObsMoments:
     """The centre and scale of each number that the policy sees. The entities that are in a list share theirs."""
 
     def __init__(self, layout: Layout) -> None:
@@ -54,12 +56,13 @@ class SenseScales:
             entities = numbers[:, self.columns[field]].reshape(-1, field.channels)
             moments.add(entities[entities.any(1)])
 
-    def measure(self) -> tuple[np.ndarray, np.ndarray]:
-        mean, scale = self.numbers.mean.copy(), self.numbers.scale()
+    def mean_and_scale(self) -> tuple[np.ndarray, np.ndarray]:
+        mean = self.numbers.mean.copy()
+        scale = self.numbers.scale()
         for field, moments in self.lists.items():
-            mean[self.columns[field]], scale[self.columns[field]] = np.tile(
-                [moments.mean, moments.scale()], field.shape[0]
-            )
+            slots = field.shape[0]
+            mean[self.columns[field]] = np.tile(moments.mean, slots)
+            scale[self.columns[field]] = np.tile(moments.scale(), slots)
         return mean, scale
 
     def state(self) -> State:
@@ -82,7 +85,7 @@ class Events:
         """How many times more a standard deviation of each trait should count."""
         steps, happened, repeated = self.counts
         shares = np.maximum(happened / steps.clip(min=1), repeated / happened.clip(min=1))
-        return np.interp(shares, (0.25, 0.35), (EVENT_SHARPNESS, 1))
+        return np.interp(shares, SHARED.event_shares, (SHARED.event_sharpness, 1))
 
     def state(self) -> State:
         return {"counts": self.counts}
@@ -91,7 +94,7 @@ class Events:
 class ValueOffset:
     """Roughly what a state has lately been worth.
 
-    The critic learns values less this level. Left in, it needs large weights, which magnify every update's noise.
+    The critic learns values less this offset. Left in, it needs large weights, which magnify every update's noise.
     """
 
     def __init__(self) -> None:
@@ -99,10 +102,11 @@ class ValueOffset:
 
     def add(self, rewards: np.ndarray, terminated: np.ndarray) -> None:
         news = np.array([rewards.sum(), terminated.sum()]) - len(rewards) * self.recent
-        self.recent += news / max(LEVEL_STEPS, len(rewards))
+        self.recent += news / max(SHARED.value_offset_steps, len(rewards))
 
     def value(self, discount: float) -> float:
-        return self.recent[0] / (1 - discount + self.recent[1])
+        reward, terminations = self.recent
+        return reward / (1 - discount + terminations)
 
     def state(self) -> State:
         return {"recent": self.recent}
@@ -116,7 +120,8 @@ class Endings:
     """
 
     def __init__(self) -> None:
-        self.first_termination, self.longest = np.full((), np.inf), np.zeros(())
+        self.first_termination = np.full((), np.inf)
+        self.longest = np.zeros(())
 
     def add(self, episode: Episode) -> None:
         self.longest[...] = max(self.longest.item(), episode.length)

@@ -1,88 +1,104 @@
 """How much each character cares for the game, and how much for being different. DUPLEX and DOMiNO differ only here."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from duplex_sdk.algorithms.common.schedule import approach
 from duplex_sdk.algorithms.common.state import State
 from duplex_sdk.algorithms.duplex import equations
+from duplex_sdk.algorithms.duplex.settings import DuplexSettings
+from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.config import Config
 
-MARGIN = 0.3  # of the way from the floor to the best: training aims this far above the floor
-STRENGTH = 9.0
-LEAST_GAP = 1.0  # in standard deviations of the traits
-STEEPNESS = 0.8  # k, in units of 1 / (1 − ρ)
-CORRECTION = 16.0  # how fast β moves to cancel a lasting error
-SMOOTHING = 0.04  # as a share of the run
-MULTIPLIER_RATE, DOMINO_STRENGTH = 1000.0, 2.0  # the best of a search on the racer
 
+class CastStats(NamedTuple):
+    """Arrays are [anchor context, character, ...]."""
 
-class Standing(NamedTuple):
-    """The cast as the coach sees it. Arrays are [anchor context, character, ...], in the critic's units."""
-
-    values: np.ndarray  # return above the random policy's
+    values: np.ndarray  # v: return above the random policy's
     best: np.ndarray  # v̂
-    pace: np.ndarray  # the cast's mean reward per step above the random policy's
-    gaps: np.ndarray  # ψ_i − ψ_j
-    elapsed: float  # the share of the run since the last look
+    qualities: np.ndarray  # v / v̂
+    pace: np.ndarray  # v_e: the cast's mean reward per step above the random policy's, in the critic's units
+    gaps: np.ndarray  # ψ_i − ψ_j, in the critic's units
+    elapsed: float  # the share of the run since the last refresh
     ramp: float  # how far diversity has been brought in
     strictness: np.ndarray  # how far the time for trying out new styles is over
 
 
-def aim(floor: float) -> float:
-    return floor + MARGIN * (1 - floor)
+class Constraint(Protocol):
+    def __init__(self, config: Config, shape: tuple[int, int]) -> None: ...
+
+    @property
+    def lambda_(self) -> np.ndarray:
+        """How free each character is to differ, from 0 to 1."""
+
+    def weigh(self, cast: CastStats) -> tuple[np.ndarray, np.ndarray]:
+        """The weights of the game's value and of the diversity value."""
+
+    def state(self) -> State: ...
 
 
-def approach(smoothed: np.ndarray, latest: np.ndarray, elapsed: float, lag: float = SMOOTHING) -> None:
-    smoothed += -np.expm1(-elapsed / lag) * (latest - smoothed)
+def target_quality(rho: float) -> float:
+    return rho + TUNING.margin * (1 - rho)
 
 
 class SoftBound:
     """DUPLEX: the game always counts in full, and diversity by λ χ."""
 
     def __init__(self, config: Config, shape: tuple[int, int]) -> None:
-        self.settings, self.floor = config.duplex, config.cast.quality_floor
-        self.freedom, self.scale = np.zeros(shape), np.zeros(shape)  # λ and χ
-        self.share = np.full(shape, aim(self.floor))  # β
+        self.settings = DuplexSettings.of(config)
+        self.rho = config.cast.quality_floor
+        self.lambda_ = np.zeros(shape)
+        self.chi = np.zeros(shape)
+        self.beta = np.full(shape, target_quality(self.rho))
 
-    def weigh(self, cast: Standing) -> tuple[np.ndarray, np.ndarray]:
-        """The weights of the game's value and of the diversity value."""
-        room, quality = 1 - self.floor, cast.values / cast.best
-        # The sigmoid alone settles wherever its pull and the game's cancel, which is not at the floor.
-        self.share -= CORRECTION * cast.elapsed * cast.strictness * (quality - aim(self.floor)).clip(-room, room)
-        self.share.clip(self.floor - 2 * room, 1 + 5 * room, out=self.share)
-        if self.settings.soft_bound:
-            freedom = equations.soft_lower_bound(cast.values, cast.best, self.share, STEEPNESS / room)
-        else:
-            freedom = (quality > aim(self.floor)).astype(float)
-        approach(self.freedom, freedom, cast.elapsed)
-
-        # By each character's own gap: twins are pushed hardest, and one that has found a style is left to master it.
-        scale = equations.intrinsic_scale(cast.pace, np.linalg.norm(cast.gaps, axis=-1), self.floor, LEAST_GAP)
-        approach(self.scale, scale if self.settings.dynamic_scale else np.full_like(scale, room / 2), cast.elapsed)
-        return np.ones_like(freedom), STRENGTH * self.freedom * self.scale
+    def weigh(self, cast: CastStats) -> tuple[np.ndarray, np.ndarray]:
+        self._correct_beta(cast)
+        approach(self.lambda_, self._latest_lambda(cast), cast.elapsed, TUNING.constraint_lag)
+        approach(self.chi, self._latest_chi(cast), cast.elapsed, TUNING.constraint_lag)
+        return np.ones_like(self.chi), TUNING.strength * self.lambda_ * self.chi
 
     def state(self) -> State:
-        return {"freedom": self.freedom, "scale": self.scale, "share": self.share}
+        return {"lambda": self.lambda_, "chi": self.chi, "beta": self.beta}
+
+    def _correct_beta(self, cast: CastStats) -> None:
+        """The sigmoid alone settles wherever its pull and the game's cancel, which is not at the floor."""
+        room = 1 - self.rho
+        error = (cast.qualities - target_quality(self.rho)).clip(-room, room)
+        self.beta -= TUNING.beta_rate * cast.elapsed * cast.strictness * error
+        under, over = TUNING.beta_range
+        self.beta.clip(self.rho - under * room, 1 + over * room, out=self.beta)
+
+    def _latest_lambda(self, cast: CastStats) -> np.ndarray:
+        if not self.settings.soft_bound:
+            return (cast.qualities > target_quality(self.rho)).astype(float)
+        return equations.soft_lower_bound(cast.values, cast.best, self.beta, TUNING.steepness / (1 - self.rho))
+
+    def _latest_chi(self, cast: CastStats) -> np.ndarray:
+        """By each character's own gap: twins are pushed hardest, and one with a style is left to master it."""
+        if not self.settings.dynamic_scale:
+            return np.full_like(self.chi, (1 - self.rho) / 2)
+        return equations.intrinsic_scale(cast.pace, np.linalg.norm(cast.gaps, axis=-1), self.rho, TUNING.least_gap)
 
 
 class Lagrangian:
     """DOMiNO: σ(μ) for the game and 1 − σ(μ) for diversity, with μ descending the constraint."""
 
     def __init__(self, config: Config, shape: tuple[int, int]) -> None:
-        self.floor = config.cast.quality_floor
-        self.multiplier = np.zeros(shape)  # μ
+        self.rho = config.cast.quality_floor
+        self.mu = np.zeros(shape)
 
     @property
-    def freedom(self) -> np.ndarray:
-        return equations.sigmoid(-self.multiplier)
+    def lambda_(self) -> np.ndarray:
+        return equations.sigmoid(-self.mu)
 
-    def weigh(self, cast: Standing) -> tuple[np.ndarray, np.ndarray]:
-        gradient = equations.multiplier_gradient(self.multiplier, cast.values / cast.best, aim(self.floor))
-        self.multiplier -= MULTIPLIER_RATE * cast.elapsed * cast.ramp * gradient
-        self.multiplier.clip(-4, 4, out=self.multiplier)
+    def weigh(self, cast: CastStats) -> tuple[np.ndarray, np.ndarray]:
+        gradient = equations.multiplier_gradient(self.mu, cast.qualities, target_quality(self.rho))
+        self.mu -= TUNING.multiplier_lr * cast.elapsed * cast.ramp * gradient
+        self.mu.clip(-TUNING.multiplier_limit, TUNING.multiplier_limit, out=self.mu)
         # Its diversity reward is φ · (ψ_i − ψ_j) as it stands, so the push grows with the gap.
-        return 1 - cast.ramp * self.freedom, DOMINO_STRENGTH * self.freedom * np.linalg.norm(cast.gaps, axis=-1)
+        diversity = TUNING.domino_strength * self.lambda_ * np.linalg.norm(cast.gaps, axis=-1)
+        return 1 - cast.ramp * self.lambda_, diversity
 
     def state(self) -> State:
-        return {"multiplier": self.multiplier}
+        return {"mu": self.mu}

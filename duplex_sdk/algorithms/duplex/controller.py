@@ -1,105 +1,136 @@
-"""Decides what each character should strive for next, from how the shipped policy has been playing."""
+"""The outer loop, which sets each character's objective from how the actor that ships has been playing."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from duplex_sdk.algorithms.common.schedule import approach
 from duplex_sdk.algorithms.common.state import State, join
 from duplex_sdk.algorithms.duplex import equations
-from duplex_sdk.algorithms.duplex.constraints import Lagrangian, SoftBound, Standing, approach
-from duplex_sdk.algorithms.duplex.episode_stats import Ledger
+from duplex_sdk.algorithms.duplex.constraints import CastStats, Constraint
+from duplex_sdk.algorithms.duplex.episode_stats import EpisodeStats
+from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.config import Config
 from duplex_sdk.spec.spaces import Layout
 
-# Spans and lags are shares of the run.
-HEAD_START, HEAD_START_UPDATES = 0.25, 10_000  # whichever ends first; diversity any earlier starves the lead
-RAMP = 0.14
-TIGHTENING = (0.6, 0.8)  # the floor is pressed only from here, since a new style scores badly until it is practised
-SETTLING = 0.6  # from here pushes keep their direction, so that nobody ends between two styles
-HEADING_LAG, CENTRE_LAG = 0.1, 0.05
-BEST_LAG = 0.1  # v̂ rises at once but sinks slowly, so that a stumbling lead does not lower the bar
-CONSTANCY = 2.0  # how much a character's way in all contexts counts beside its way in one, so that it stays itself
-DIAL_PUSH = 0.25  # of the cast's reward per step, for each standard deviation of the trait
+
+class Units(NamedTuple):
+    """Those in which the critic learns a step's cumulants: its reward, and then its traits."""
+
+    centre: np.ndarray  # [1 + K]
+    scale: np.ndarray  # [1 + K]
+    sharpness: np.ndarray  # [K]; how many times more a standard deviation of each trait counts
 
 
-def first_headings(characters: int, traits: int, seed: int) -> np.ndarray:
-    """Unit vectors that point well apart. Until characters differ, the gaps between them are only noise."""
-    candidates = np.random.default_rng(seed).standard_normal((64 * characters, traits))
-    candidates /= np.linalg.norm(candidates, axis=1, keepdims=True)
-    chosen = candidates[:1]
-    while len(chosen) < characters:
-        chosen = np.vstack([chosen, candidates[(candidates @ chosen.T).max(1).argmin()]])
-    return np.roll(chosen, 1, 0)  # the lead, who is never pushed, gets the last
+class DiversityController:
+    """Arrays are [anchor context, character, ...]."""
 
-
-class Coach:
-    def __init__(self, config: Config, layout: Layout) -> None:
-        shape = (len(layout.contexts), config.cast.size)
+    def __init__(self, config: Config, layout: Layout, constraint: type[Constraint]) -> None:
+        anchors = len(layout.contexts)
+        characters = config.cast.size
+        traits = len(layout.traits)
         self.diversity = config.algorithm.diversity
-        self.dials = np.eye(len(layout.traits))[[layout.traits.index(name) for name in config.dials]]
-        self.cast, self.random = Ledger(config, layout, config.cast.size), Ledger(config, layout, 1)
-        self.new_balance = partial(SoftBound if config.algorithm.name == "duplex" else Lagrangian, config, shape)
-        self.balance = self.new_balance()
-        self.headings = np.tile(first_headings(config.cast.size, len(layout.traits), config.seed), (shape[0], 1, 1))
-        self.centres = np.zeros_like(self.headings)  # each character's usual traits, less the mean of all steps
-        self.best, self.progress, self.ramp = np.zeros((shape[0], 1)), np.zeros(()), np.zeros(())
+        self.dialled = np.eye(traits)[[layout.traits.index(name) for name in config.dials]]  # [dial, K], one-hot
+        self.stats = EpisodeStats(config, layout, characters)
+        self.baseline = EpisodeStats(config, layout, players=1)  # the random policy's
+        self.new_constraint = partial(constraint, config, (anchors, characters))
+        self.constraint = self.new_constraint()
+        self.directions = np.tile(first_directions(characters, traits, config.seed), (anchors, 1, 1))
+        self.centres = np.zeros_like(self.directions)  # each character's usual traits, less the mean of all steps
+        self.best = np.zeros((anchors, 1))  # v̂
+        self.progress = np.zeros(())
+        self.ramp = np.zeros(())  # how far diversity has been brought in
 
-    def steer(
-        self, progress: float, stage: float, updates: int, mean: np.ndarray, scale: np.ndarray, sharpness: np.ndarray
-    ) -> np.ndarray:
-        """Priorities [anchor context, style, 1 + K]: the weight of the game's value, then w.
+    @property
+    def lambda_(self) -> np.ndarray:
+        lambda_ = self.constraint.lambda_.copy()
+        lambda_[:, 0] = 0  # the lead is never pushed
+        return lambda_
 
-        `progress` times the running means, and `stage` the schedule; they differ once the budget has been raised.
-        `mean` and `scale` are those of a step's reward and traits; `sharpness` makes some traits count for more.
+    def objective_weights(self, progress: float, stage: float, updates: int, units: Units) -> np.ndarray:
+        """[anchor context, style, 1 + K]: for each character and then each dial, the game's weight and then w.
+
+        `progress` times the running means, and `stage` the schedules. They differ once the budget has been raised.
         """
         elapsed = max(progress - self.progress.item(), 0)
         self.progress[...] = progress
-        self.cast.forget(elapsed)
-        known = self.cast.evidence.min(1, keepdims=True) > 0
-        values = np.where(known, self.cast.scores - self.random.scores, 0)
-        top = values.max(1, keepdims=True)
-        approach(self.best, top, elapsed, BEST_LAG)
-        self.best[...] = np.maximum(self.best, top).clip(min=1e-8)
+        if stage > TUNING.diversity_start or updates > TUNING.diversity_start_updates:
+            self.ramp[...] = min(self.ramp.item() + elapsed / TUNING.ramp_time, 1)
+        cast = self._refresh(elapsed, stage, units)
+        turning_time = 0 if stage > TUNING.settling else elapsed * cast.ramp
+        approach(self.directions, away_from_neighbours(cast.gaps), turning_time, TUNING.direction_lag)
 
-        if stage > HEAD_START or updates > HEAD_START_UPDATES:
-            self.ramp[...] = min(self.ramp.item() + elapsed / RAMP, 1)
-        ramp, settling = self.ramp.item(), stage > SETTLING
-        strictness = known * ramp * np.interp(stage, TIGHTENING, (0, 1))
-        approach(self.centres, known[..., None] * (self.cast.traits - mean[1:]), elapsed, CENTRE_LAG)
-        gaps = equations.nearest_gap(self.cast.traits / scale[1:] * sharpness)
-        approach(self.headings, self._directions(gaps), elapsed * ramp * (not settling), HEADING_LAG)
-        pace = (values.clip(min=0) / self.cast.lengths.clip(min=1)).mean(1, keepdims=True) / scale[0]
-        standing = Standing(values, self.best, pace, gaps, elapsed, ramp, strictness)
-        game, difference = self.balance.weigh(standing)
-        pushes = ramp * self.diversity * difference[..., None] * self.headings * sharpness
-        characters = np.concatenate([game[..., None], pushes], 2)
+        game_weight, diversity_weight = self.constraint.weigh(cast)
+        w = cast.ramp * self.diversity * diversity_weight[..., None] * self.directions * units.sharpness
+        characters = np.concatenate([game_weight[..., None], w], 2)
         characters[:, 0] = np.eye(characters.shape[2])[0]  # the lead plays for the game alone
-        dials = ramp * DIAL_PUSH * pace[..., None] * np.pad(self.dials * sharpness, [(0, 0), (1, 0)])
+        dial_w = np.pad(self.dialled * units.sharpness, [(0, 0), (1, 0)])
+        dials = cast.ramp * TUNING.dial_push * cast.pace[..., None] * dial_w
         return np.concatenate([characters, dials], 1)
 
     def begin_again(self) -> None:
         """Give the lead its head start, and forget what the floor asked of each character."""
         self.ramp[...] = 0
-        self.balance = self.new_balance()
-
-    @property
-    def freedom(self) -> np.ndarray:
-        """λ, which is 0 for the lead."""
-        return self.balance.freedom * (np.arange(self.headings.shape[1]) > 0)
+        self.constraint = self.new_constraint()
 
     def state(self) -> State:
-        own = {name: getattr(self, name) for name in ("headings", "centres", "best", "progress", "ramp")}
-        return own | join(cast=self.cast.state(), random=self.random.state(), balance=self.balance.state())
+        own = {
+            "directions": self.directions,
+            "centres": self.centres,
+            "best": self.best,
+            "progress": self.progress,
+            "ramp": self.ramp,
+        }
+        return own | join(stats=self.stats.state(), baseline=self.baseline.state(), constraint=self.constraint.state())
 
-    @staticmethod
-    def _directions(gaps: np.ndarray) -> np.ndarray:
-        """Unit vectors away from the nearest neighbours. Exact twins have none, so each gets one of its own."""
-        characters, traits = gaps.shape[1:]
-        apart = gaps + 1e-9 * np.random.default_rng(0).standard_normal((characters, traits))
-        if len(gaps) > 1:
-            apart /= np.linalg.norm(apart, axis=-1, keepdims=True)
-            shared = apart.mean(0)
-            apart += CONSTANCY * shared
-            # Along one trait, a context's own way can cancel the shared one exactly. The shared one then wins.
-            apart = np.where(np.linalg.norm(apart, axis=-1, keepdims=True) < 1e-6, shared, apart)
-        return apart / np.linalg.norm(apart, axis=-1, keepdims=True)
+    def _refresh(self, elapsed: float, stage: float, units: Units) -> CastStats:
+        """Bring the running means up to date. A context counts once every character has been rated in it."""
+        stats = self.stats
+        stats.forget(elapsed)
+        rated = stats.counts.min(1, keepdims=True) > 0
+        values = np.where(rated, stats.returns - self.baseline.returns, 0)
+        top = values.max(1, keepdims=True)
+        approach(self.best, top, elapsed, TUNING.best_lag)
+        self.best[...] = np.maximum(self.best, top).clip(min=1e-8)
+        usual_traits = np.where(rated[..., None], stats.traits - units.centre[1:], 0)
+        approach(self.centres, usual_traits, elapsed, TUNING.centre_lag)
+        ramp = self.ramp.item()
+        return CastStats(
+            values=values,
+            best=self.best,
+            qualities=values / self.best,
+            pace=(values.clip(min=0) / stats.lengths.clip(min=1)).mean(1, keepdims=True) / units.scale[0],
+            gaps=equations.nearest_gap(stats.traits / units.scale[1:] * units.sharpness),
+            elapsed=elapsed,
+            ramp=ramp,
+            strictness=np.where(rated, ramp * TUNING.strictness.at(stage), 0),
+        )
+
+
+def first_directions(characters: int, traits: int, seed: int) -> np.ndarray:
+    """Unit vectors that point well apart. Until characters differ, the gaps between them are only noise."""
+    candidates = np.random.default_rng(seed).standard_normal((TUNING.direction_candidates * characters, traits))
+    candidates = _unit(candidates)
+    chosen = candidates[:1]
+    while len(chosen) < characters:
+        likeness = (candidates @ chosen.T).max(1)
+        chosen = np.vstack([chosen, candidates[likeness.argmin()]])
+    return np.roll(chosen, 1, 0)  # the lead, who is never pushed, gets the last
+
+
+def away_from_neighbours(gaps: np.ndarray) -> np.ndarray:
+    """Unit vectors along the gaps, bent towards each character's direction in all contexts so that it stays itself."""
+    apart = gaps + 1e-9 * np.random.default_rng(0).standard_normal(gaps.shape[1:])  # or exact twins would have none
+    if len(gaps) == 1:
+        return _unit(apart)
+    own = _unit(apart)
+    shared = own.mean(0)
+    bent = own + TUNING.constancy * shared
+    # Along one trait, a context's own direction can cancel the shared one exactly. The shared one then wins.
+    cancelled = np.linalg.norm(bent, axis=-1, keepdims=True) < 1e-6
+    return _unit(np.where(cancelled, shared, bent))
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)

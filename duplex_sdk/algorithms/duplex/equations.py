@@ -23,53 +23,54 @@ def diversity(means: np.ndarray) -> np.ndarray:
     return np.square(nearest_gap(means)).sum(-1).mean(-1) / 2
 
 
-def diversity_value(successors: Tensor, entropy: Tensor, push: Tensor, reach: Tensor) -> Tensor:
+def diversity_value(successors: Tensor, entropy: Tensor, w: Tensor, reach: Tensor) -> Tensor:
     """Equation 2, summed over time: r_d = φ · w gives Q_d = ψ · w + H ‖w‖. [B, K], [B], [B, K], [] → [B]
 
     ψ earns nothing beyond `reach` along w, or a character could give up the game for one extreme trait.
     H is the entropy term of equation 5, which is the same in every component and so is learned once.
     The paper weighs it by Σw; but where that is under −1 entropy is punished, and the temperature runs away.
     """
-    strength = push.square().sum(1).sqrt()
-    return torch.minimum((successors * push).sum(1), reach * strength) + entropy * strength
+    norm = w.square().sum(1).sqrt()
+    return torch.minimum((successors * w).sum(1), reach * norm) + entropy * norm
 
 
-def dial_value(successors: Tensor, turns: Tensor, push: Tensor, spans: Tensor) -> Tensor:
+def dial_value(successors: Tensor, turns: Tensor, weights: Tensor, spans: Tensor) -> Tensor:
     """A dial asks for ψ = turn x span, and pays for the way there but not beyond. [B, D], [B, D], [B, D], [D] → [B]
 
-    `push` is in proportion to the turn; its root makes a half turn nearly as firm, while 0 still asks for nothing.
+    `weights` are in proportion to the turn; its root makes a half turn nearly as firm, while 0 still asks for nothing.
     """
-    return (
-        push / turns.abs().sqrt().clamp(min=1e-6) * torch.minimum(turns.sign() * successors, turns.abs() * spans)
-    ).sum(1)
+    firmness = weights / turns.abs().sqrt().clamp(min=1e-6)
+    way = torch.minimum(turns.sign() * successors, turns.abs() * spans)
+    return (firmness * way).sum(1)
 
 
-def intrinsic_scale(game_value: np.ndarray, diversity_value: np.ndarray, floor: float, least: float) -> np.ndarray:
+def intrinsic_scale(game_value: np.ndarray, diversity_value: np.ndarray, rho: float, least: float) -> np.ndarray:
     """Equation 3: χ' = |v_e / v_d| (1 − ρ). |v_d| counts as at least `least`, since it starts at zero."""
-    return np.abs(game_value) / np.maximum(np.abs(diversity_value), least) * (1 - floor)
+    return np.abs(game_value) / np.maximum(np.abs(diversity_value), least) * (1 - rho)
 
 
-def soft_lower_bound(value: np.ndarray, best: np.ndarray, share: np.ndarray, steepness: float) -> np.ndarray:
+def soft_lower_bound(value: np.ndarray, best: np.ndarray, beta: np.ndarray, steepness: float) -> np.ndarray:
     """Equation 4: λ = σ(k (v − β v̂) / |v̂ + l|), on values measured above the random policy's."""
-    return sigmoid(steepness * (value - share * best) / np.abs(best + 1e-8))
+    return sigmoid(steepness * (value - beta * best) / np.abs(best + 1e-8))
 
 
-def multiplier_gradient(multiplier: np.ndarray, quality: np.ndarray, floor: float) -> np.ndarray:
+def multiplier_gradient(mu: np.ndarray, quality: np.ndarray, rho: float) -> np.ndarray:
     """DOMiNO: the gradient in μ of σ(μ) (v − ρ v̂), with values in units of v̂."""
-    return sigmoid(multiplier) * sigmoid(-multiplier) * (quality - floor)
+    return sigmoid(mu) * sigmoid(-mu) * (quality - rho)
 
 
-def discounted_sum(
-    gains: Tensor, taken: Tensor, terminated: Tensor, discount: Tensor, ending: Tensor
+def n_step_return(
+    cumulants: Tensor, taken: Tensor, terminated: Tensor, discount: Tensor, terminal_value: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Σ γ^t x_t over the steps taken, and the weight of what follows: γ^n, or 0 after a termination.
+    """Σ γ^t x_t over the steps taken, and the weight of the bootstrap: γ^n, or 0 after a termination.
 
-    A termination is worth `ending`. A time limit is no termination: the game would have gone on.
-    [B, n, X], [B, n], [B], [X], [X] → [B, X], [B, X]
+    A time limit is no termination: the game would have gone on. [B, n, X], [B, n], [B], [X], [X] → [B, X], [B, X]
     """
-    weights = taken[..., None] * discount ** torch.arange(taken.shape[1], device=taken.device)[:, None]
-    after, terminated = discount ** taken.sum(1, keepdim=True), terminated[:, None]
-    return (gains * weights).sum(1) + after * terminated * ending, after * ~terminated
+    times = torch.arange(taken.shape[1], device=taken.device)
+    weights = taken[..., None] * discount ** times[:, None]
+    final_discount = discount ** taken.sum(1, keepdim=True)
+    ending = torch.where(terminated[:, None], final_discount * terminal_value, 0)
+    return (cumulants * weights).sum(1) + ending, torch.where(terminated[:, None], 0, final_discount)
 
 
 def merge_twins(twins: Tensor, successor_mean: bool = True) -> Tensor:
@@ -81,13 +82,13 @@ def merge_twins(twins: Tensor, successor_mean: bool = True) -> Tensor:
     return torch.cat([least[:, :1], twins.mean(0)[:, 1:]], 1) if successor_mean else least
 
 
-def bootstrapped_target(gained: Tensor, weight: Tensor, following: Tensor, entropy_bonus: Tensor) -> Tensor:
-    """Equation 5 and SAC's target at once, for the heads (game value, H, ψ): y = x + γ (next − α log π).
+def bootstrapped_target(returns: Tensor, bootstrap: Tensor, next_values: Tensor, entropy_bonus: Tensor) -> Tensor:
+    """Equation 5 and SAC's target at once, for the heads (Q, H, ψ): y = x + γ (next − α log π).
 
     The bonus −α log π goes to the first two. [B, X], [B, X], [B, X], [B] → [B, X]
     """
-    following = torch.cat([following[:, :2] + entropy_bonus[:, None], following[:, 2:]], 1)
-    return gained + weight * following
+    soft_values = torch.cat([next_values[:, :2] + entropy_bonus[:, None], next_values[:, 2:]], 1)
+    return returns + bootstrap * soft_values
 
 
 def squashed_gaussian(mean: Tensor, log_std: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:

@@ -6,186 +6,232 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from duplex_sdk.algorithms.base import Form, diverged
+from duplex_sdk.algorithms.base import TrainingStats, diverged
 from duplex_sdk.algorithms.common.backend import Backend
-from duplex_sdk.algorithms.common.game_stats import GameStats
-from duplex_sdk.algorithms.common.replay import Replay, fitting_capacity
+from duplex_sdk.algorithms.common.collector import Collector, row_width
+from duplex_sdk.algorithms.common.replay import fitting_capacity
 from duplex_sdk.algorithms.common.stage import was_trial
-from duplex_sdk.algorithms.common.state import State, as_arrays, join, overwrite, overwrite_tensors, part
-from duplex_sdk.algorithms.duplex import tuning as schedules
-from duplex_sdk.algorithms.duplex.casting import EXPLORING, Casting
-from duplex_sdk.algorithms.duplex.controller import Coach
-from duplex_sdk.algorithms.duplex.update import Tensors, Update
+from duplex_sdk.algorithms.common.state import LiveState, join, named_tensors
+from duplex_sdk.algorithms.duplex import equations
+from duplex_sdk.algorithms.duplex.constraints import Constraint
+from duplex_sdk.algorithms.duplex.controller import DiversityController, Units
+from duplex_sdk.algorithms.duplex.settings import DuplexSettings
+from duplex_sdk.algorithms.duplex.styles import EXPLORING, STYLE_DRAWS, StyleSampler
+from duplex_sdk.algorithms.duplex.tuning import TUNING
+from duplex_sdk.algorithms.duplex.update import ACTOR_METRICS, Update
 from duplex_sdk.config import Config
-from duplex_sdk.envs.episodes import Episode, Tally
-from duplex_sdk.envs.world import FIRST, Rows
+from duplex_sdk.envs.episodes import Episode
+from duplex_sdk.envs.world import Rows
+from duplex_sdk.networks.personality import SimplexLayer
 from duplex_sdk.networks.policy import Policy
-
-ROUND = 4  # updates that share one sampling and one pass of the target networks
-POLICY_DELAY = 2
-COACH_EVERY = 256  # steps
-DIAL_SPAN = 1.0  # how far a dial's end lies from a character's usual trait, in standard deviations
+from duplex_sdk.results.figures import character_name, nearest_distances
+from duplex_sdk.results.verdicts import quality
 
 
 class DuplexLearner:
-    def __init__(self, config: Config, policy: Policy, seats: int, engine: Backend) -> None:
-        self.config, self.settings, self.policy, self.layout = config, config.duplex, policy, policy.layout
-        self.engine, self.device = engine, engine.device
-        self.update = Update(policy, config, engine)
-        width = self.update.stored["style"].stop
-        capacity = fitting_capacity(self.settings.replay_size, width, self.layout.pixels, config.budget.steps)
-        self.replay = Replay(capacity, width, self.layout, policy.encoder.history, seats, engine.device)
-        self.coach, self.casting = Coach(config, self.layout), Casting(policy, seats)
-        self.survey, self.tally = GameStats(self.layout), Tally(self.layout, seats)
-        self.steps, self.updates, self.coached_steps = (np.zeros((), np.int64) for _ in range(3))
-        self.head_start = np.zeros(())  # the share of the schedule that a warm start skips
-        self.stage = np.zeros(())  # how far along the schedule the run has come
-        self.losses = {"critic": torch.zeros(()), "actor": torch.zeros(())}
+    def __init__(
+        self, config: Config, policy: Policy[SimplexLayer], seats: int, backend: Backend, constraint: type[Constraint]
+    ) -> None:
+        self.config = config
+        self.settings = settings = DuplexSettings.of(config)
+        self.policy = policy
+        self.layout = layout = policy.layout
+        self.backend = backend
+        self.update = update = Update(policy, settings, backend)
+        capacity = fitting_capacity(settings.replay_size, row_width(update.columns), layout.pixels, config.budget.steps)
+        self.collector = Collector(policy, seats, update.columns, capacity, backend.device)
+        self.controller = DiversityController(config, layout, constraint)
+        self.sampler = StyleSampler(policy.characters, policy.style_size, seats)
 
-        graph = self.settings.model_dump(include={"successor_entropy", "successor_mean"})
-        fixed = f"{graph}{self.layout!r}{policy.characters, config.dials, policy.encoder.history}"
-        self.prepare_batches, self.critic_step, self.actor_step = (
-            engine.speed_up(step, fixed)
-            for step in (self.update.prepare_batches, self.update.critic_step, self.update.actor_step)
-        )
+        self.updates = np.zeros((), np.int64)
+        self.refreshed_steps = np.zeros((), np.int64)
+        self.progress_offset = np.zeros(())  # the share of the schedules that a warm start skips
+        self.stage = np.zeros(())  # how far along the schedules the run has come
+        self.critic_loss = torch.zeros(())
+        self.actor_metrics = torch.zeros(len(ACTOR_METRICS))
 
-    def meet_random_policy(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
+        ablations = settings.model_dump(include={"successor_entropy", "successor_mean"})
+        graph = f"{ablations}{layout!r}{policy.space}{policy.normaliser.history}"
+        self.prepare_batches = backend.bind(update.prepare_batches, update.state, graph)
+        self.critic_step = backend.bind(update.critic_step, update.state, graph)
+        self.actor_step = backend.bind(update.actor_step, update.state, graph)
+
+    def set_baseline(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
         for episode in episodes:
-            self.coach.random.add(0, episode)
-        self.survey.add_random_play(episodes, time_limit)
+            self.controller.baseline.add(0, episode)
+        self.collector.game.add_random_play(episodes, time_limit)
 
-    def warm_up(self) -> None:
-        if self.engine.native:
-            count, steps = ROUND * self.settings.batch_size, self.settings.return_steps
-            windows, taken = torch.zeros(count, steps + 1, self.replay.table.shape[1]), torch.zeros(count, steps)
-            senses = torch.zeros(2, count, self.replay.history * self.layout.frame_size)
-            with torch.random.fork_rng([]):
-                state = {name: tensor.clone() for name, tensor in self.update.state.items()}
-                self._learn_from(state, windows, taken, senses)
+    def compile(self) -> None:
+        size = self.settings.batch_size
+        count = TUNING.updates_per_round * size
+        steps = self.settings.return_steps
+        self.prepare_batches.prepare(
+            torch.zeros(count, steps + 1, row_width(self.update.columns)),
+            torch.zeros(count, steps),
+            torch.zeros(2, count, self.policy.normaliser.history * self.layout.frame_size),
+            torch.zeros(count, self.layout.sticks),
+            torch.zeros(count, self._relabel_draws),
+        )
+        batch = torch.zeros(size, sum(self.update.batch_widths))
+        self.critic_step.prepare(batch)
+        self.actor_step.prepare(batch, torch.zeros(size, self.layout.sticks))
 
-    def act(self, rows: Rows) -> np.ndarray:
-        for episode in self.tally.add(rows):
-            self.survey.endings.add(episode)
-            if self.casting.on_trial[episode.seat] != EXPLORING:
-                self.coach.cast.add(self.casting.on_trial[episode.seat], episode)
-        stored, deciding = self.update.stored, rows.deciding
-        table = np.zeros((len(rows), stored["style"].stop), np.float32)
-        table[:, stored["row"]], table[:, stored["style"]] = rows.table[:, stored["row"]], self.casting.styles_for(rows)
-        positions = self.replay.add(rows, table)[deciding]
+    def observe(self, rows: Rows) -> None:
+        for episode in self.collector.tally.add(rows):
+            self.collector.game.endings.add(episode)
+            if (character := self.sampler.rated_character[episode.seat]) != EXPLORING:
+                self.controller.stats.add(character, episode)
+        self.deciding = self.collector.add(rows, style=self.sampler.styles_for(rows))
+
+    def act(self) -> np.ndarray:
         with torch.inference_mode():
-            chosen = self._choose(table[deciding], positions, self.casting.on_trial[rows.seat[deciding]] != EXPLORING)
-            actions = self.policy.decoder(chosen).cpu().numpy()
+            chosen = self._choose()
+            actions = self.policy.scaler(chosen).cpu().numpy()
         if not np.isfinite(actions).all():
-            raise diverged(self.steps)
-        self.replay.table[torch.from_numpy(positions), stored["chosen"]] = chosen
-        self.steps += np.count_nonzero(rows.status != FIRST)
+            raise diverged(self.collector.steps)
+        self.collector.record(self.deciding, action=chosen)
         return actions
 
     def learn(self, progress: float) -> None:
-        due = (self.steps - self.settings.warmup_steps) / self.settings.steps_per_update
-        if self.replay.first and self.replay.steps < min(self.settings.warmup_steps, self.replay.capacity // 4):
+        replay = self.collector.replay
+        steps = self.collector.steps
+        if replay.first and replay.steps < min(self.settings.warmup_steps, replay.capacity // 4):
             return  # a resume lost replay, and too little has been played since
-        if self.steps - self.coached_steps >= COACH_EVERY or (due >= ROUND and not self.updates):
-            self.take_stock(progress)
-        while self.updates + ROUND <= due:
+        due = (steps - self.settings.warmup_steps) / self.settings.steps_per_update
+        about_to_begin = due >= TUNING.updates_per_round and not self.updates
+        if steps - self.refreshed_steps >= TUNING.refresh_steps or about_to_begin:
+            self.refresh(progress)
+        while self.updates + TUNING.updates_per_round <= due:
             self.learn_round()
 
     def learn_round(self) -> None:
-        drawn = self.replay.sample(ROUND * self.settings.batch_size, self.settings.return_steps)
-        self.losses = self._learn_from(self.update.state, *drawn)
-        self.updates += ROUND
+        """A few updates, which share one sampling and one pass of the target networks."""
+        size = self.settings.batch_size
+        count = TUNING.updates_per_round * size
+        windows = self.collector.replay.sample(count, self.settings.return_steps)
+        noise = self._noise(count)
+        uniform = torch.rand(count, self._relabel_draws, device=self.backend.device)
+        for number, batch in enumerate(self.prepare_batches(*windows, noise, uniform).split(size), 1):
+            self.critic_loss = self.critic_step(batch)
+            if number % TUNING.policy_delay == 0:
+                self.actor_metrics = self.actor_step(batch, self._noise(size))
+        self.updates += TUNING.updates_per_round
 
-    def take_stock(self, spent: float) -> None:
-        """Bring the scales, the priorities and the schedules up to date."""
-        progress = self.head_start.item() + (1 - self.head_start.item()) * spent
+    def refresh(self, spent: float) -> None:
+        """Bring the statistics, the characters' objectives and the schedules up to date."""
+        if not (self.critic_loss.isfinite() and self.actor_metrics.isfinite().all()):
+            raise diverged(self.collector.steps)
+        offset = self.progress_offset.item()
+        progress = offset + (1 - offset) * spent
         stage = self._advance(progress, spent)
-        if not all(loss.isfinite() for loss in self.losses.values()):
-            raise diverged(self.steps)
-        survey, self.coached_steps[...] = self.survey, self.steps
-        survey.add_new_rows(self.replay)
-        centre = survey.gains.mean.copy()
-        centre[0] *= survey.endings.fixed_length
-        scale = survey.gains.scale(centre)
-        sharpness = survey.events.sharpness()
-        priorities = self.coach.steer(progress, stage, int(self.updates), centre, scale, sharpness)
-        discounts = schedules.discounts(survey.discount(self.settings.discount), len(self.layout.traits))
+        self.refreshed_steps[...] = self.collector.steps
+        self.collector.update_statistics()
+        units = self._units()
+        weights = self.controller.objective_weights(progress, stage, int(self.updates), units)
 
-        # Taking (1 − γ) L from each reward and L from each termination lowers all values by L, and changes no choice.
-        level = 0 if survey.endings.fixed_length else schedules.centring(stage) * survey.level.value(discounts[0])
-        centre[0] += (1 - discounts[0]) * level
-        # Traits count from the character's own mean, so that the push is no reward for surviving or for dying.
-        centres = np.zeros_like(priorities)
-        centres[:, : self.policy.characters] = centre + np.pad(self.coach.centres, [(0, 0), (0, 0), (1, 0)])
-        sense_mean, sense_scale = survey.senses.measure()
-        news = {
-            "rate": self.settings.learning_rate * schedules.cooling(stage),
-            "stick_entropy": schedules.stick_entropy(stage),
-            "button_entropy": schedules.button_entropy(stage),
-            "dial_spans": DIAL_SPAN / sharpness[self.update.dialled],
-            "relabel_share": schedules.relabel_share(self.coach.ramp.item()),
-            "discounts": discounts,
-            "endings": np.pad([-level / scale[0]], (0, len(self.layout.traits))),
-            "sense_mean": sense_mean,
-            "sense_scale": sense_scale,
-            "gain_centres": np.concatenate(centres),
-            "gain_scale": scale,
-            "priorities": np.concatenate(priorities),
+        hyper = self.update.state.hyper
+        _set(hyper.objective_weights, np.concatenate(weights))
+        _set(hyper.lr, self.settings.learning_rate * TUNING.lr_decay.at(stage))
+        _set(hyper.stick_target_entropy, TUNING.stick_target_entropy.at(stage))
+        _set(hyper.button_target_entropy, TUNING.button_target_entropy.at(stage))
+        _set(hyper.relabel_share, TUNING.relabel_share.at(self.controller.ramp))
+        _set(hyper.dial_spans, TUNING.dial_span / units.sharpness[self.update.dialled])
+        self._set_critic_units(units, stage)
+
+    def stats(self) -> TrainingStats:
+        """The controller's running estimates, averaged over contexts."""
+        stats = self.controller.stats
+        rated = stats.counts.any(0)
+        returns = np.where(rated, stats.returns.mean(0), np.nan)
+        random = self.controller.baseline.returns.mean()
+        traits = stats.traits.mean(0)[rated] if rated.any() else stats.traits.mean(0)
+        stick_alpha, button_alpha = self.update.state.params.log_alpha.weights.exp().tolist()
+        return TrainingStats(
+            players=[character_name(i) for i in range(self.policy.characters)],
+            columns={
+                "return": returns,
+                "quality": quality(returns, np.max(returns, where=rated, initial=random), random),
+                "freedom": self.controller.lambda_.mean(0),
+            },
+            cast={"spread": nearest_distances(traits).mean(), "diversity": float(equations.diversity(traits))},
+            learner={
+                "critic_loss": self.critic_loss.item(),
+                **dict(zip(ACTOR_METRICS, self.actor_metrics.tolist(), strict=True)),
+                "stick_temperature": stick_alpha,
+                "button_temperature": button_alpha,
+                "learning_rate": self.update.state.hyper.lr.item(),
+            },
+        )
+
+    def state(self) -> LiveState:
+        own = {
+            "updates": self.updates,
+            "refreshed_steps": self.refreshed_steps,
+            "progress_offset": self.progress_offset,
+            "stage": self.stage,
         }
-        for name, values in news.items():
-            self.update.state[name].copy_(torch.as_tensor(values))
+        parts = join(controller=self.controller.state(), sampler=self.sampler.state())
+        return {**own, **parts, **self.collector.state(), **named_tensors(self.update.state)}
 
-    def form(self) -> Form:
-        """The coach's running estimates, averaged over contexts."""
-        cast, random = self.coach.cast, self.coach.random.scores.mean()
-        returns = np.where(cast.evidence.any(0), cast.scores.mean(0), np.nan)
-        return Form(returns, cast.traits.mean(0), random, self.coach.freedom.mean(0))
+    @property
+    def _relabel_draws(self) -> int:
+        return 1 + STYLE_DRAWS + len(self.update.dialled)
 
-    def metrics(self) -> dict[str, float]:
-        sticks, buttons = self.update.state["log_temperature"].exp().tolist()
-        losses = {f"{name}_loss": loss.item() for name, loss in self.losses.items()}
-        return losses | {"stick_temperature": sticks, "button_temperature": buttons}
+    def _noise(self, rows: int) -> Tensor:
+        return torch.randn(rows, self.layout.sticks, device=self.backend.device)
 
-    def state(self) -> State:
-        return self._arrays() | join(networks=as_arrays(self.update.state))
-
-    def restore(self, state: State) -> None:
-        overwrite(self._arrays(), state)
-        overwrite_tensors(self.update.state, part(state, "networks"))
+    def _choose(self) -> Tensor:
+        """Explorers sample from the actor that learns. A rated character plays as it would ship."""
+        seats, positions, table = self.deciding
+        actor = self.update.actor
+        mask = table[:, self.layout.columns["mask"]]
+        if not (self.updates or self.progress_offset) or not len(seats):
+            return actor.choose_at_random(mask)
+        is_rated = torch.from_numpy(self.sampler.rated_character[seats, None] != EXPLORING).to(self.backend.device)
+        state = self.collector.states(positions)
+        style = table[:, self.update.columns["style"]]
+        output = torch.where(is_rated, self.policy.actor(state, style), actor(state, style))
+        return actor.choose(output, mask, randomness=~is_rated | (self.config.cast.plays == "sampled_action"))
 
     def _advance(self, progress: float, spent: float) -> float:
         """The stage never goes back, unless the training so far was only a trial."""
-        reached = max(self.stage.item(), self.coach.progress.item())  # format 1 has only the coach's
-        if progress < reached:
-            steps, warmup = int(self.steps), self.settings.warmup_steps
-            share = (steps - warmup) / max(steps / spent - warmup, 1) if spent else 0
-            if was_trial(share, int(self.updates)):
-                reached = progress
-                if not self.head_start:
-                    self.coach.begin_again()
-        self.stage[...] = max(progress, reached)
+        if progress < self.stage:
+            steps = int(self.collector.steps)
+            warmup = self.settings.warmup_steps
+            share_of_learning = (steps - warmup) / max(steps / spent - warmup, 1) if spent else 0
+            if was_trial(share_of_learning, int(self.updates)):
+                self.stage[...] = progress
+                if not self.progress_offset:
+                    self.controller.begin_again()
+        self.stage[...] = max(progress, self.stage.item())
         return self.stage.item()
 
-    def _learn_from(self, state: Tensors, windows: Tensor, taken: Tensor, senses: Tensor) -> Tensors:
-        size, sticks, losses = self.settings.batch_size, self.layout.sticks, {}
-        noise = torch.randn(ROUND * size, sticks, device=self.device)
-        uniform = torch.rand(ROUND * size, 6 + len(self.config.dials), device=self.device)
-        batches = self.prepare_batches(state, windows, taken, senses, noise, uniform)
-        for i, batch in enumerate(batches.split(size), 1):
-            losses["critic"] = self.critic_step(state, batch)
-            if i % POLICY_DELAY == 0:
-                losses["actor"] = self.actor_step(state, batch, torch.randn(size, sticks, device=self.device))
-        return losses
+    def _units(self) -> Units:
+        game = self.collector.game
+        centre = game.cumulants.mean.copy()
+        if not game.endings.fixed_length:  # the mean reward is then the wage for staying alive, and has to stay
+            centre[0] = 0
+        return Units(centre, game.cumulants.scale(centre), game.events.sharpness())
 
-    def _arrays(self) -> State:
-        own = {name: getattr(self, name) for name in ("steps", "updates", "coached_steps", "head_start", "stage")}
-        parts = join(coach=self.coach.state(), replay=self.replay.state())
-        return own | parts | self.casting.state() | self.survey.state() | {"tally": self.tally.sums}
+    def _set_critic_units(self, units: Units, stage: float) -> None:
+        """The discounts, and what is taken off each cumulant before the critic learns it."""
+        game = self.collector.game
+        hyper = self.update.state.hyper
+        traits = len(self.layout.traits)
+        gamma = game.discount(self.settings.discount)
+        # Taking (1 − γ) L from each reward and L from each termination lowers all values by L, and changes no choice.
+        offset = 0 if game.endings.fixed_length else TUNING.value_centring.at(stage) * game.value_offset.value(gamma)
+        centre = units.centre.copy()
+        centre[0] += (1 - gamma) * offset
+        # Traits count from the character's own mean, so that the push is no reward for surviving or for dying.
+        centres = np.zeros((len(self.layout.contexts), self.policy.style_size, 1 + traits))
+        centres[:, : self.policy.characters] = centre
+        centres[:, : self.policy.characters, 1:] += self.controller.centres
+        _set(hyper.discounts, np.array([gamma] + [min(gamma, TUNING.trait_discount)] * traits))
+        _set(hyper.terminal_values, np.array([-offset / units.scale[0]] + [0] * traits))
+        _set(hyper.cumulant_centres, np.concatenate(centres))
+        _set(hyper.cumulant_scale, units.scale)
 
-    def _choose(self, table: np.ndarray, positions: np.ndarray, on_trial: np.ndarray) -> Tensor:
-        rows, trial = torch.from_numpy(table).to(self.device), torch.from_numpy(on_trial[:, None]).to(self.device)
-        mask, actor = rows[:, self.layout.columns["mask"]], self.update.actor
-        if not (self.updates or self.head_start) or not len(rows):
-            return actor.choose_at_random(mask)
-        state, style = self.policy.encoder(self.replay.senses(positions)), rows[:, self.update.stored["style"]]
-        output = torch.where(trial, self.policy.actor(state, style), actor(state, style))
-        return actor.choose(output, mask, randomness=~trial | (self.config.cast.plays == "sampled_action"))
+
+def _set(tensor: Tensor, values: np.ndarray | float) -> None:
+    tensor.copy_(torch.as_tensor(values))

@@ -1,15 +1,62 @@
-"""Both critics, in one batched product per layer."""
+"""DUPLEX's actor, and its twin critics."""
 
 import math
+from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm
 
-from duplex_sdk.networks.encoders import Encoder, ObsNormaliser
+from duplex_sdk.config import Config
+from duplex_sdk.networks.actor import Actor
+from duplex_sdk.networks.encoders import Encoder
+from duplex_sdk.networks.inputs import ObsNormaliser
+from duplex_sdk.networks.personality import SimplexLayer
+from duplex_sdk.networks.policy import Policy
+from duplex_sdk.spec.spaces import Layout
+
+REGISTER = 16  # narrow products run three times slower unless they fill whole vector registers
+
+
+def new_policy(layout: Layout, config: Config) -> Policy[SimplexLayer]:
+    layer = SimplexLayer(layout, config.cast.size, tuple(config.dials))
+    new_actor = partial(GatedActor, style_size=layer.style_size, width=config.algorithm.width)
+    return Policy(layout, config.observation.history, layer, new_actor)
+
+
+class GatedActor(Actor):
+    """π(a | s, c, z). The style also multiplies, which lets it switch whole features off; adding learns that slowly."""
+
+    def __init__(self, normaliser: ObsNormaliser, style_size: int, width: int) -> None:
+        super().__init__(normaliser)
+        self.first = nn.Linear(self.encoder.size + style_size, width)
+        self.second = nn.Linear(width, width)
+        self.gate = nn.Linear(style_size, width, bias=False)
+        self.head = nn.Linear(width, self.outputs)
+        nn.init.zeros_(self.gate.weight)
+
+    def forward(self, state: Tensor, style: Tensor) -> Tensor:
+        hidden = self.first(torch.cat([self.encoder(state), style], 1)).relu()
+        hidden = self.second(hidden).relu() * (1 + self.gate(style))
+        return self.head(hidden).float()
+
+
+class Heads(NamedTuple):
+    """A critic's outputs [B, 2 + K], by name."""
+
+    value: Tensor  # Q of the game's reward [B]
+    entropy: Tensor  # H, the discounted sum of −α log π [B]
+    successors: Tensor  # ψ, the discounted sum of each trait [B, K]
+
+    @classmethod
+    def of(cls, outputs: Tensor) -> "Heads":
+        return cls(outputs[:, 0], outputs[:, 1], outputs[:, 2:])
 
 
 class TwinLinear(nn.Module):
+    """Two linear layers in one batched product."""
+
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.weight = nn.Parameter((torch.rand(2, inputs, outputs) * 2 - 1) / inputs**0.5)
@@ -21,26 +68,27 @@ class TwinLinear(nn.Module):
 
 
 class Critic(nn.Module):
-    """One trunk for all heads: the game's value, the value of entropy, and one successor feature per trait.
+    """Both critics, each with one trunk for all of its Heads.
 
     Sticks are inputs. Each choice of each branch of buttons adds its own term to every head, so the expectation
     over buttons is exact and costs one pass, however many combinations there are.
     """
 
-    def __init__(self, encoder: ObsNormaliser, style_size: int, heads: int, width: int) -> None:
+    def __init__(self, normaliser: ObsNormaliser, style_size: int, width: int) -> None:
         super().__init__()
-        self.perception, self.state_size = Encoder(encoder), encoder.size
-        inputs, choices = self.perception.size + style_size + encoder.layout.sticks, sum(encoder.layout.branches)
-        self.heads, self.outputs = heads, heads * (1 + choices)
-        self.first = TwinLinear(inputs, width)
+        layout = normaliser.layout
+        self.state_size = normaliser.size
+        self.heads = 2 + len(layout.traits)
+        self.outputs = self.heads * (1 + sum(layout.branches))
+        self.encoder = Encoder(normaliser)
+        self.first = TwinLinear(self.encoder.size + style_size + layout.sticks, width)
         self.second = TwinLinear(width, width)
-        # Narrow products run three times slower unless they fill whole vector registers.
-        self.head = TwinLinear(width, math.ceil(self.outputs / 16) * 16)
+        self.head = TwinLinear(width, math.ceil(self.outputs / REGISTER) * REGISTER)
 
-    def forward(self, situation: Tensor, sticks: Tensor, buttons: Tensor) -> Tensor:
-        """`buttons` [B, choices] is one-hot or probabilities in each branch. Returns [2, B, heads]."""
-        state, style = situation.tensor_split([self.state_size], 1)
-        hidden = torch.cat([self.perception(state), style, sticks], 1).expand(2, -1, -1)
+    def forward(self, critic_input: Tensor, sticks: Tensor, buttons: Tensor) -> Tensor:
+        """[2, B, heads], from the state and the style side by side. `buttons` is one-hot, or probabilities."""
+        state, style = critic_input.tensor_split([self.state_size], 1)
+        hidden = torch.cat([self.encoder(state), style, sticks], 1).expand(2, -1, -1)
         for layer in (self.first, self.second):
             hidden = layer(hidden)
             hidden = layer_norm(hidden, hidden.shape[-1:]).relu_()

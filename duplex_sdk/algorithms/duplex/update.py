@@ -1,166 +1,289 @@
-"""SAC's gradient steps, with successor features. The same three functions run eagerly or compiled."""
+"""SAC's gradient steps, with successor features. The same three steps run eagerly or compiled.
+
+Shapes: B rows, K traits, D dials, S numbers in a style, A anchor contexts.
+"""
 
 from copy import deepcopy
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from duplex_sdk.algorithms.common import flat
 from duplex_sdk.algorithms.common.backend import Backend
+from duplex_sdk.algorithms.common.collector import stored_columns
+from duplex_sdk.algorithms.common.flat import Adam
 from duplex_sdk.algorithms.duplex import equations
-from duplex_sdk.algorithms.duplex.networks import Critic
+from duplex_sdk.algorithms.duplex.networks import Critic, Heads
+from duplex_sdk.algorithms.duplex.settings import DuplexSettings
 from duplex_sdk.algorithms.duplex.styles import draw_styles
-from duplex_sdk.config import Config
+from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.envs.world import TERMINATED
+from duplex_sdk.networks.personality import SimplexLayer
 from duplex_sdk.networks.policy import Policy
-from duplex_sdk.spec.spaces import lay_out
 
-Tensors = dict[str, Tensor]
+ACTOR_METRICS = ("actor_loss", "q_value", "stick_entropy", "button_entropy")
 
-TARGET_RATE = 0.04
-FIRST_TEMPERATURES = (0.05, 0.3)  # sticks, buttons: any colder, and a button is settled on before it is understood
-REACH = 0.5  # standard deviations from a character's usual traits
-AVERAGING = 100  # the shipped actor is the mean of about the last hundredth of the actors so far
+
+class Params(NamedTuple):
+    """What the steps learn. Each network's weights are one flat vector."""
+
+    critic: Adam
+    actor: Adam
+    log_alpha: Adam  # the temperatures of sticks and of buttons
+    target_critic: Tensor
+    ema_actor: Tensor  # the one that ships
+
+
+class Hyper(NamedTuple):
+    """What the steps only read. The learner keeps it up to date."""
+
+    lr: Tensor
+    discounts: Tensor  # γ [1 + K]
+    terminal_values: Tensor  # what a termination is worth [1 + K]
+    relabel_share: Tensor
+    stick_target_entropy: Tensor  # for each stick
+    button_target_entropy: Tensor  # as a share of the most that the allowed choices can have
+    dial_spans: Tensor  # [D]
+    obs_mean: Tensor
+    obs_scale: Tensor
+    cumulant_centres: Tensor  # [A * S, 1 + K]
+    cumulant_scale: Tensor  # [1 + K]
+    objective_weights: Tensor  # [A * S, 1 + K]
+
+
+class UpdateState(NamedTuple):
+    params: Params
+    hyper: Hyper
+
+
+class Batch(NamedTuple):
+    """All that the two gradient steps need. It travels as one tensor, with these side by side."""
+
+    critic_input: Tensor  # the state, then the style
+    sticks: Tensor
+    buttons: Tensor  # one-hot
+    mask: Tensor
+    target: Tensor  # y, for each of the critic's Heads
+    game_weight: Tensor  # [B, 1]
+    w: Tensor  # the diversity reward's weight on each trait [B, K]
+    dial_weights: Tensor  # [B, D]
 
 
 class Update:
     """Holds the networks' shapes and the settings. All that changes is in `state`, which each step is handed."""
 
-    def __init__(self, policy: Policy, config: Config, engine: Backend) -> None:
-        settings, device = config.duplex, engine.device
-        self.policy, self.settings, self.engine, self.device = policy.to(device), settings, engine, device
+    def __init__(self, policy: Policy[SimplexLayer], settings: DuplexSettings, backend: Backend) -> None:
+        self.policy = policy.to(backend.device)
         self.layout = layout = policy.layout
-        traits, choices = len(layout.traits), sum(layout.branches)
-        situation = policy.encoder.size + policy.style_size
-        self.actor = deepcopy(policy.actor)
-        self.critic = Critic(policy.encoder, policy.style_size, 2 + traits, settings.width).to(device)
-        row_size = layout.columns["pixels"].start  # replay keeps the pixels apart
-        self.stored = lay_out({"row": row_size, "chosen": layout.action_size, "style": policy.style_size})
-        self.dialled = [layout.traits.index(name) for name in config.dials]
-        self.batch_sizes = [situation, layout.sticks, choices, choices, 2 + traits, 1 + traits + len(self.dialled)]
-        # The traits together weigh as much as the game, however many there are.
-        self.head_weights = torch.tensor([1, 1] + [1 / traits] * traits, device=device)
+        self.settings = settings
+        self.backend = backend
+        self.device = backend.device
+        self.actor = deepcopy(policy.actor)  # which explores and learns; the policy's own is its moving average
+        self.critic = Critic(policy.normaliser, policy.style_size, settings.width).to(self.device)
+        self.columns = stored_columns(layout, action=layout.action_size, style=policy.style_size)
+        self.dialled = [layout.traits.index(name) for name in policy.space.dials]
 
-        critic = flat.flatten(self.critic)
-        table = len(layout.contexts) * policy.style_size
-        self.state: Tensors = {
-            **flat.adam_state("critic", critic),
-            **flat.adam_state("actor", flat.flatten(self.actor)),
-            **flat.adam_state("log_temperature", torch.tensor(FIRST_TEMPERATURES, device=device).log()),
-            "target": critic.clone(),
-            "shipped": flat.flatten(policy.actor),
-            # The learner keeps the rest up to date.
-            "discounts": torch.zeros(1 + traits, device=device),
-            "endings": torch.zeros(1 + traits, device=device),
-            "relabel_share": torch.zeros(1, device=device),
-            "rate": torch.zeros(1, device=device),
-            "stick_entropy": torch.zeros(1, device=device),
-            "button_entropy": torch.zeros(1, device=device),
-            "dial_spans": torch.zeros(len(self.dialled), device=device),
-            "sense_mean": policy.encoder.mean,
-            "sense_scale": policy.encoder.scale,
-            "gain_centres": torch.zeros(table, 1 + traits, device=device),
-            "gain_scale": torch.ones(1 + traits, device=device),
-            "priorities": torch.zeros(table, 1 + traits, device=device),
+        traits = len(layout.traits)
+        widths = {
+            "critic_input": policy.normaliser.size + policy.style_size,
+            "sticks": layout.sticks,
+            "buttons": sum(layout.branches),
+            "mask": sum(layout.branches),
+            "target": self.critic.heads,
+            "game_weight": 1,
+            "w": traits,
+            "dial_weights": len(self.dialled),
         }
+        self.batch_widths = [widths[name] for name in Batch._fields]
+        # The traits together weigh as much as the game, however many there are.
+        self.head_weights = torch.tensor([1, 1] + [1 / traits] * traits, device=self.device)
+        self.state = UpdateState(self._first_params(), self._first_hyper())
+
+    def unpack(self, packed: Tensor) -> Batch:
+        return Batch(*packed.split(self.batch_widths, 1))
 
     def prepare_batches(
-        self, state: Tensors, windows: Tensor, taken: Tensor, senses: Tensor, noise: Tensor, uniform: Tensor
+        self, state: UpdateState, rows: Tensor, taken: Tensor, obs: Tensor, noise: Tensor, uniform: Tensor
     ) -> Tensor:
-        """Turn replay windows into rows that hold all that the two gradient steps need."""
-        layout, columns = self.layout, self.layout.columns
-        start, end = windows[:, 0], windows[:, -1]
-        # Rewards and traits do not depend on who played, so any row can teach any style.
-        relabelled = uniform[:, :1] < state["relabel_share"]
-        fresh = draw_styles(uniform[:, 1:], self.policy.characters)
-        style = torch.where(relabelled, fresh, start[:, self.stored["style"]])
-        place = self.policy.anchors(start[:, columns["context"]], style) if self.policy.anchors else style
-
-        gains = windows[:, 1:, columns["reward"].start : columns["traits"].stop]
-        gains = (gains - (place @ state["gain_centres"])[:, None]) / state["gain_scale"]
-        terminated = end[:, columns["status"].start] == TERMINATED
-        gained, weight = equations.discounted_sum(gains, taken, terminated, state["discounts"], state["endings"])
-        # The second head is the value of entropy, which gains nothing from the game and shares its discount.
-        gained = torch.cat([gained[:, :1], torch.zeros_like(gained[:, :1]), gained[:, 1:]], 1)
-        weight = torch.cat([weight[:, :1], weight], 1)
-
-        arrival = self._situation(state, senses[1], style)
-        following, entropy = self._look_ahead(state["actor"], state["target"], arrival, end[:, columns["mask"]], noise)
-        # Buttons always have entropy, so in full it would be a wage for staying alive, and a lander would hover.
-        usual = state["log_temperature"][1].exp() * self._wanted_entropy(state, start[:, columns["mask"]])[1]
-        target = equations.bootstrapped_target(gained, weight, following, _bonus(state, entropy) - usual)
-
-        sticks, *picks = start[:, self.stored["chosen"]].split([layout.sticks, *[1] * len(layout.branches)], 1)
-        buttons = [pick == torch.arange(n, device=self.device) for pick, n in zip(picks, layout.branches, strict=True)]
-        situation, priorities = self._situation(state, senses[0], style), self._priorities(state, place)
-        return torch.cat([situation, sticks, *buttons, start[:, columns["mask"]], target, priorities], 1)
-
-    def critic_step(self, state: Tensors, batch: Tensor) -> Tensor:
-        situation, sticks, buttons, _, target, _ = batch.split(self.batch_sizes, 1)
-        critic = state["critic"].detach().requires_grad_()
-        with self.engine.precision():
-            estimate = flat.call(self.critic, critic, situation, sticks, buttons)
-        loss = ((estimate - target).square() * self.head_weights).sum() / len(batch)
-        flat.adam_step(state, "critic", torch.autograd.grad(loss, critic)[0], state["rate"])
-        return loss.detach()
-
-    def actor_step(self, state: Tensors, batch: Tensor, noise: Tensor) -> Tensor:
-        """Also moves the temperatures, the target critic and the shipped actor."""
-        situation, _, _, mask, _, priorities = batch.split(self.batch_sizes, 1)
-        actor = state["actor"].detach().requires_grad_()
-        values, entropy = self._look_ahead(actor, state["critic"], situation, mask, noise)
-        bonus = _bonus(state, entropy)
-        successor_entropy = (values[:, 1] + bonus) * self.settings.successor_entropy
-        reach = REACH / (1 - state["discounts"][1])
-        push, dial_push = priorities[:, 1:].tensor_split([len(self.layout.traits)], 1)
-        diversity = equations.diversity_value(values[:, 2:], successor_entropy, push, reach)
-        if self.dialled:
-            turns, spans = situation[:, -len(self.dialled) :], state["dial_spans"] / (1 - state["discounts"][1])
-            diversity = diversity + equations.dial_value(values[:, 2:][:, self.dialled], turns, dial_push, spans)
-        loss = -(priorities[:, 0] * values[:, 0] + bonus + diversity).mean()
-        flat.adam_step(state, "actor", torch.autograd.grad(loss, actor)[0], state["rate"])
-
-        surplus = entropy.detach().mean(0) - self._wanted_entropy(state, mask)
-        flat.adam_step(state, "log_temperature", surplus, state["rate"])
-        state["log_temperature"].clamp_(-12, 2)
-        state["target"].lerp_(state["critic"], TARGET_RATE)
-        state["shipped"].lerp_(state["actor"], AVERAGING / (AVERAGING + state["actor_steps"]))
-        return loss.detach()
-
-    def _look_ahead(
-        self, actor: Tensor, critic: Tensor, situation: Tensor, mask: Tensor, noise: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """The heads' values [B, X] if the actor plays here, and its entropy [B, 2] over sticks and over buttons."""
-        with self.engine.precision():
-            output = flat.call(self.actor, actor, *situation.tensor_split([self.policy.encoder.size], 1))
-        sticks, log_density = equations.squashed_gaussian(*self.actor.gaussian(output), noise)
-        log_chances = torch.cat(
-            [mask[:, :0], *(logits.log_softmax(1) for logits in self.actor.logits(output, mask))], 1
+        """Turn replay's Windows into a packed Batch. `noise` is for the next sticks, and `uniform` for relabelling."""
+        start = rows[:, 0]
+        style = self._relabelled(state.hyper, start, uniform)
+        anchor_weights = self._by_anchor(start, style)
+        next_input = self._critic_input(state.hyper, obs[1], style)
+        sticks, buttons = self._actions(start)
+        game_weight, w, dial_weights = self._objective(state.hyper, anchor_weights)
+        batch = Batch(
+            critic_input=self._critic_input(state.hyper, obs[0], style),
+            sticks=sticks,
+            buttons=buttons,
+            mask=start[:, self.layout.columns["mask"]],
+            target=self._target(state, rows, taken, anchor_weights, next_input, noise),
+            game_weight=game_weight,
+            w=w,
+            dial_weights=dial_weights,
         )
-        chances = log_chances.exp()
-        with self.engine.precision():
-            twins = flat.call(self.critic, critic, situation, sticks, chances)
-        entropy = -torch.stack([log_density, (chances * log_chances).sum(1)], 1)
+        return torch.cat(batch, 1)
+
+    def critic_step(self, state: UpdateState, packed: Tensor) -> Tensor:
+        """Returns the loss."""
+        batch = self.unpack(packed)
+        critic = state.params.critic.differentiable()
+        with self.backend.precision():
+            estimate = flat.call(self.critic, critic, batch.critic_input, batch.sticks, batch.buttons)
+        loss = ((estimate - batch.target).square() * self.head_weights).sum() / len(packed)
+        state.params.critic.step(torch.autograd.grad(loss, critic)[0], state.hyper.lr)
+        return loss.detach()
+
+    def actor_step(self, state: UpdateState, packed: Tensor, noise: Tensor) -> Tensor:
+        """All that follows the policy delay. Returns the ACTOR_METRICS."""
+        params, hyper = state
+        batch = self.unpack(packed)
+        loss, q_value, entropy = self._update_actor(params, hyper, batch, noise)
+        self._update_temperatures(params, hyper, entropy, batch.mask)
+        params.target_critic.lerp_(params.critic.weights, TUNING.tau)
+        params.ema_actor.lerp_(params.actor.weights, TUNING.ema_window / (TUNING.ema_window + params.actor.steps))
+        return torch.stack([loss, q_value, *entropy])
+
+    def _update_actor(self, params: Params, hyper: Hyper, batch: Batch, noise: Tensor) -> tuple[Tensor, ...]:
+        """Maximises game_weight Q + Q_d − α log π. Returns the loss, the mean Q, and the mean entropies [2]."""
+        actor = params.actor.differentiable()
+        outputs, entropy = self._policy_values(actor, params.critic.weights, batch.critic_input, batch.mask, noise)
+        heads = Heads.of(outputs)
+        entropy_bonus = _entropy_bonus(params, entropy)
+        diversity = self._diversity_value(hyper, batch, heads, entropy_bonus)
+        loss = -(batch.game_weight[:, 0] * heads.value + entropy_bonus + diversity).mean()
+        params.actor.step(torch.autograd.grad(loss, actor)[0], hyper.lr)
+        return loss.detach(), heads.value.detach().mean(), entropy.detach().mean(0)
+
+    def _update_temperatures(self, params: Params, hyper: Hyper, entropy: Tensor, mask: Tensor) -> None:
+        params.log_alpha.step(entropy - self._target_entropy(hyper, mask), hyper.lr)
+        params.log_alpha.weights.clamp_(*TUNING.log_temperature_range)
+
+    def _diversity_value(self, hyper: Hyper, batch: Batch, heads: Heads, entropy_bonus: Tensor) -> Tensor:
+        forgetting = 1 - hyper.discounts[1]  # turns a trait's mean per step into its ψ
+        if self.settings.successor_entropy:
+            successor_entropy = heads.entropy + entropy_bonus
+        else:
+            successor_entropy = torch.zeros_like(entropy_bonus)
+        value = equations.diversity_value(heads.successors, successor_entropy, batch.w, TUNING.reach / forgetting)
+        if not self.dialled:
+            return value
+        turns = batch.critic_input[:, -len(self.dialled) :]
+        spans = hyper.dial_spans / forgetting
+        return value + equations.dial_value(heads.successors[:, self.dialled], turns, batch.dial_weights, spans)
+
+    def _target(
+        self, state: UpdateState, rows: Tensor, taken: Tensor, anchor_weights: Tensor, next_input: Tensor, noise: Tensor
+    ) -> Tensor:
+        """y [B, 2 + K]: the n-step return of each head, and the target critic's estimate of the rest."""
+        params, hyper = state
+        columns = self.layout.columns
+        start = rows[:, 0]
+        end = rows[:, -1]
+        cumulants = rows[:, 1:, self.layout.cumulant_columns]
+        cumulants = (cumulants - (anchor_weights @ hyper.cumulant_centres)[:, None]) / hyper.cumulant_scale
+        terminated = end[:, columns["status"].start] == TERMINATED
+        returns, bootstrap = equations.n_step_return(
+            cumulants, taken, terminated, hyper.discounts, hyper.terminal_values
+        )
+        # The entropy head gains nothing from the game, and shares the reward's discount.
+        returns = torch.cat([returns[:, :1], torch.zeros_like(returns[:, :1]), returns[:, 1:]], 1)
+        bootstrap = torch.cat([bootstrap[:, :1], bootstrap], 1)
+
+        next_values, entropy = self._policy_values(
+            params.actor.weights, params.target_critic, next_input, end[:, columns["mask"]], noise
+        )
+        # Buttons always have entropy, so in full it would be a wage for staying alive, and a lander would hover.
+        usual_bonus = params.log_alpha.weights[1].exp() * self._target_entropy(hyper, start[:, columns["mask"]])[1]
+        return equations.bootstrapped_target(
+            returns, bootstrap, next_values, _entropy_bonus(params, entropy) - usual_bonus
+        )
+
+    def _policy_values(
+        self, actor: Tensor, critic: Tensor, critic_input: Tensor, mask: Tensor, noise: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The heads' values [B, 2 + K] if the actor plays here, and its entropy [B, 2] over sticks and over buttons."""
+        state, style = critic_input.tensor_split([self.policy.normaliser.size], 1)
+        with self.backend.precision():
+            output = flat.call(self.actor, actor, state, style)
+        sticks, log_prob = equations.squashed_gaussian(*self.actor.gaussian(output), noise)
+        branches = [logits.log_softmax(1) for logits in self.actor.logits(output, mask)]
+        button_log_probs = torch.cat([mask[:, :0], *branches], 1)  # the empty part is for a game without buttons
+        button_probs = button_log_probs.exp()
+        with self.backend.precision():
+            twins = flat.call(self.critic, critic, critic_input, sticks, button_probs)
+        entropy = -torch.stack([log_prob, (button_probs * button_log_probs).sum(1)], 1)
         return equations.merge_twins(twins, self.settings.successor_mean), entropy
 
-    def _priorities(self, state: Tensors, place: Tensor) -> Tensor:
-        """The weight of the game's value, the character's push, and the strength of each dial's."""
-        if not self.dialled:
-            return place @ state["priorities"]
-        is_dial = torch.arange(place.shape[1], device=self.device) % self.policy.style_size >= self.policy.characters
-        dials = ((place * is_dial).abs() @ state["priorities"])[:, 1:][:, self.dialled]
-        return torch.cat([(place * ~is_dial) @ state["priorities"], dials], 1)
-
-    def _situation(self, state: Tensors, senses: Tensor, style: Tensor) -> Tensor:
-        scales = {"mean": state["sense_mean"], "scale": state["sense_scale"]}
-        return torch.cat([torch.func.functional_call(self.policy.encoder, scales, senses), style], 1)
-
-    def _wanted_entropy(self, state: Tensors, mask: Tensor) -> Tensor:
+    def _target_entropy(self, hyper: Hyper, mask: Tensor) -> Tensor:
+        """[2], for the sticks together and for the buttons together."""
         most = mask.new_zeros(())
         for allowed in mask.split(self.layout.branches, 1) if self.layout.branches else ():
             most = most + allowed.sum(1).log().mean()
-        return torch.stack([state["stick_entropy"][0] * self.layout.sticks, state["button_entropy"][0] * most])
+        return torch.stack([hyper.stick_target_entropy[0] * self.layout.sticks, hyper.button_target_entropy[0] * most])
+
+    def _relabelled(self, hyper: Hyper, start: Tensor, uniform: Tensor) -> Tensor:
+        """Rewards and traits do not depend on who played, so any row can teach any style."""
+        fresh = draw_styles(uniform[:, 1:], self.policy.characters)
+        return torch.where(uniform[:, :1] < hyper.relabel_share, fresh, start[:, self.columns["style"]])
+
+    def _by_anchor(self, start: Tensor, style: Tensor) -> Tensor:
+        """[B, A * S], which picks a row's share of each row of a table in Hyper."""
+        anchors = self.policy.personality.anchors
+        return anchors(start[:, self.layout.columns["context"]], style) if anchors else style
+
+    def _critic_input(self, hyper: Hyper, obs: Tensor, style: Tensor) -> Tensor:
+        return torch.cat([self.policy.normaliser.with_statistics(obs, hyper.obs_mean, hyper.obs_scale), style], 1)
+
+    def _actions(self, start: Tensor) -> tuple[Tensor, Tensor]:
+        """The sticks that were played, and the buttons as one-hot."""
+        branches = self.layout.branches
+        sticks, *picks = start[:, self.columns["action"]].split([self.layout.sticks, *[1] * len(branches)], 1)
+        one_hot = [pick == torch.arange(n, device=self.device) for pick, n in zip(picks, branches, strict=True)]
+        return sticks, torch.cat([sticks[:, :0], *one_hot], 1)
+
+    def _objective(self, hyper: Hyper, anchor_weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The weight of the game's value, w, and how strongly each dial pulls."""
+        if not self.dialled:
+            weights = anchor_weights @ hyper.objective_weights
+            return weights[:, :1], weights[:, 1:], weights[:, :0]
+        columns = torch.arange(anchor_weights.shape[1], device=self.device)
+        is_dial = columns % self.policy.style_size >= self.policy.characters
+        weights = torch.where(is_dial, 0, anchor_weights) @ hyper.objective_weights
+        pulls = torch.where(is_dial, anchor_weights, 0).abs() @ hyper.objective_weights
+        return weights[:, :1], weights[:, 1:], pulls[:, 1:][:, self.dialled]
+
+    def _first_params(self) -> Params:
+        critic = flat.flatten(self.critic)
+        return Params(
+            critic=Adam.of(critic),
+            actor=Adam.of(flat.flatten(self.actor)),
+            log_alpha=Adam.of(torch.tensor(TUNING.first_temperatures, device=self.device).log()),
+            target_critic=critic.clone(),
+            ema_actor=flat.flatten(self.policy.actor),
+        )
+
+    def _first_hyper(self) -> Hyper:
+        cumulants = 1 + len(self.layout.traits)
+        styles = len(self.layout.contexts) * self.policy.style_size
+        with self.device:
+            return Hyper(
+                lr=torch.zeros(1),
+                discounts=torch.zeros(cumulants),
+                terminal_values=torch.zeros(cumulants),
+                relabel_share=torch.zeros(1),
+                stick_target_entropy=torch.zeros(1),
+                button_target_entropy=torch.zeros(1),
+                dial_spans=torch.zeros(len(self.dialled)),
+                obs_mean=self.policy.normaliser.mean,
+                obs_scale=self.policy.normaliser.scale,
+                cumulant_centres=torch.zeros(styles, cumulants),
+                cumulant_scale=torch.ones(cumulants),
+                objective_weights=torch.zeros(styles, cumulants),
+            )
 
 
-def _bonus(state: Tensors, entropy: Tensor) -> Tensor:
-    return (entropy * state["log_temperature"].exp()).sum(1)
+def _entropy_bonus(params: Params, entropy: Tensor) -> Tensor:
+    """−α log π [B], of sticks and buttons together."""
+    return (entropy * params.log_alpha.weights.exp()).sum(1)

@@ -1,91 +1,94 @@
 """Starting a learner from another run's, in a game that has changed. Inputs and traits are matched by name."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from duplex_sdk.algorithms.base import Parent
 from duplex_sdk.algorithms.common import flat
-from duplex_sdk.algorithms.common.state import State, overwrite, part
-from duplex_sdk.algorithms.duplex.controller import SETTLING
+from duplex_sdk.algorithms.common.state import State, restore, snapshot
 from duplex_sdk.algorithms.duplex.learner import DuplexLearner
+from duplex_sdk.algorithms.duplex.networks import new_policy
+from duplex_sdk.algorithms.duplex.settings import DuplexSettings
+from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.algorithms.duplex.update import Update
 from duplex_sdk.config import Config
-from duplex_sdk.errors import ConfigError
-from duplex_sdk.networks.policy import Policy
 from duplex_sdk.spec.spaces import Layout
 
-CHANGED = "Cannot start from a run with a change to {}. Undo it, or train without --from."
+VECTORS = {  # each of the state's weight vectors, and the network that it is for
+    "params.actor.weights": "actor",
+    "params.ema_actor": "actor",
+    "params.critic.weights": "critic",
+    "params.target_critic": "critic",
+}
+AS_THEY_WERE = ("game.horizon", "game.value_offset.recent", "params.log_alpha.weights")
 
 
-def misfit(config: Config, old: Config) -> str | None:
-    """Why a run with this config cannot start from one with the old, as far as the configs show."""
-    if config.latent_size or old.latent_size:
-        return (
-            "--from is not for ADAP runs. Train without it, or fit an ADAP cast to a changed game with `duplex adapt`."
-        )
-    for what, current, former in (
-        ("cast.size", config.cast.size, old.cast.size),
-        ("algorithm.name", config.algorithm.name, old.algorithm.name),
-        ("algorithm.width", config.algorithm.width, old.algorithm.width),
-        ("observation.history", config.observation.history, old.observation.history),
-        ("observation.entities", set(config.observation.entities), set(old.observation.entities)),
-    ):
-        if current != former:
-            return CHANGED.format(what)
-    return None
+class Axis(NamedTuple):
+    """The axis of a weight that follows the game, and a name for each place along it."""
+
+    number: int
+    names: list
 
 
-def start_warm(learner: DuplexLearner, old_config: Config, old_layout: Layout, saved: State) -> None:
+def start_warm(learner: DuplexLearner, parent: Parent) -> None:
     """The run then begins where pushes have settled, so that each character practises the style that it has."""
-    config, layout, live = learner.config, learner.layout, learner.state()
-    for what, current, former in (
-        ("the actions", layout.actions, old_layout.actions),
-        ("the images and entity lists", layout.fields("image", "entities"), old_layout.fields("image", "entities")),
-    ):
-        if current != former:
-            raise ConfigError(CHANGED.format(what))
+    state = snapshot(learner.state())
+    _carry_networks(state, learner, parent)
+    _carry_statistics(state, learner, parent)
+    _carry_controller(state, learner.layout, parent)
+    for key in AS_THEY_WERE:
+        state[key][...] = parent.state[key]
+    state["controller.ramp"][...] = 1
+    state["controller.progress"][...] = TUNING.settling
+    state["progress_offset"][...] = TUNING.settling
+    restore(learner.state(), state)
+    learner.refresh(0)
 
-    if not {field.name for field in layout.observations} & {field.name for field in old_layout.observations}:
-        before_now = (", ".join(field.name for field in each.observations) for each in (old_layout, layout))
-        raise ConfigError(
-            "Cannot start from a run that saw {}, since the game now gives {}. Inputs are matched by name, so keep "
-            "the old ones where they were, or train without --from.".format(*before_now)
-        )
 
-    old = Update(Policy(old_layout, old_config), old_config, learner.engine)
-    labels, old_labels = _labels(learner.update, config), _labels(old, old_config)
-    for name, kind in (("actor", "actor"), ("shipped", "actor"), ("critic", "critic"), ("target", "critic")):
-        weights = flat.named(getattr(learner.update, kind), torch.from_numpy(live[f"networks.{name}"]))
-        before = flat.named(getattr(old, kind), torch.tensor(saved[f"networks.{name}"]))
-        for key, now in weights.items():
-            label = f"{kind}.{key}" if f"{kind}.{key}" in labels else key.partition("readers.")[2].partition(".")[2]
-            if label not in labels:
-                now.copy_(before[key])
+def _carry_networks(state: State, learner: DuplexLearner, parent: Parent) -> None:
+    old = Update(new_policy(parent.layout, parent.config), DuplexSettings.of(parent.config), learner.backend)
+    axes = _named_axes(learner.update, learner.config)
+    old_axes = _named_axes(old, parent.config)
+    for vector, network in VECTORS.items():
+        weights = flat.named(getattr(learner.update, network), torch.from_numpy(state[vector]))
+        old_weights = flat.named(getattr(old, network), torch.tensor(parent.state[vector]))
+        for name, weight in weights.items():
+            label = "list_reader.own.weight" if name.endswith(".own.weight") else f"{network}.{name}"
+            if label not in axes:
+                weight.copy_(old_weights[name])
                 continue
-            now.zero_()  # what is new starts with no effect
-            if key in before:
-                (axis, names), old_names = labels[label], old_labels[label][1]
-                _carry(now.numpy().swapaxes(axis, -1), names, before[key].numpy().swapaxes(axis, -1), old_names)
+            weight.zero_()  # what is new starts with no effect
+            if name in old_weights:
+                axis = axes[label]
+                before = old_weights[name].numpy().swapaxes(axis.number, -1)
+                _carry(weight.numpy().swapaxes(axis.number, -1), axis.names, before, old_axes[label].names)
 
+
+def _carry_statistics(state: State, learner: DuplexLearner, parent: Parent) -> None:
+    layout = learner.layout
     columns = {
-        "senses": (_sense_names(layout, config), _sense_names(old_layout, old_config)),
-        "gains": ([None, *layout.traits], [None, *old_layout.traits]),
+        "game.obs": (_obs_names(layout, learner.config), _obs_names(parent.layout, parent.config)),
+        "game.cumulants": ([None, *layout.traits], [None, *parent.layout.traits]),
     }
-    for moments, (names, old_names) in columns.items():
-        overwrite({k: v for k, v in part(live, moments).items() if "." in k}, part(saved, moments))  # the lists'
-        for key in (f"{moments}.{statistic}" for statistic in ("count", "mean", "variance")):
-            _carry(live[key], names, np.broadcast_to(saved[key], len(old_names)), old_names)
-    for key in ("coach.headings", "coach.centres", *(key for key in live if key.startswith("coach.balance"))):
-        steering = saved[key] if layout.contexts == old_layout.contexts else saved[key].mean(0, keepdims=True)
-        if steering.ndim == 3:
-            _carry(live[key], layout.traits, steering, old_layout.traits)
-        else:
-            live[key][...] = steering
-    overwrite({key: live[key] for key in ("horizon", "level.recent", "networks.log_temperature")}, saved)
-    live["coach.ramp"][...], live["coach.progress"][...], live["head_start"][...] = 1, SETTLING, SETTLING
-    learner.restore(live)
-    learner.take_stock(0)
+    for statistic in ("count", "mean", "variance"):
+        for moments, (names, old_names) in columns.items():
+            _carry(state[f"{moments}.{statistic}"], names, parent.state[f"{moments}.{statistic}"], old_names)
+        for key in (f"game.obs.{field.name}.{statistic}" for field in layout.fields("entities")):
+            state[key][...] = parent.state[key]
+
+
+def _carry_controller(state: State, layout: Layout, parent: Parent) -> None:
+    def in_these_contexts(key: str) -> np.ndarray:
+        saved = parent.state[key]
+        return saved if layout.contexts == parent.layout.contexts else saved.mean(0, keepdims=True)
+
+    for key in ("controller.directions", "controller.centres"):
+        _carry(state[key], layout.traits, in_these_contexts(key), parent.layout.traits)
+    for key in (key for key in state if key.startswith("controller.constraint.")):
+        state[key][...] = in_these_contexts(key)
 
 
 def _carry(now: np.ndarray, names: Sequence, before: np.ndarray, old_names: Sequence) -> None:
@@ -95,28 +98,29 @@ def _carry(now: np.ndarray, names: Sequence, before: np.ndarray, old_names: Sequ
     now[..., kept] = before[..., [places[names[i]] for i in kept]]
 
 
-def _sense_names(layout: Layout, config: Config) -> list:
-    contexts = [
-        (entry["name"], choice) for entry in config.context_space.entries for choice in entry.get("choices", [0])
-    ]
+def _obs_names(layout: Layout, config: Config) -> list:
+    entries = config.context_space.entries
+    contexts = [(entry["name"], choice) for entry in entries for choice in entry.get("choices", [0])]
     return [*layout.observation_names, *contexts]
 
 
-def _labels(update: Update, config: Config) -> dict[str, tuple[int, list]]:
-    """For each weight whose shape follows the game: that axis, and a name for each place along it."""
-    layout, encoder = update.layout, update.policy.encoder
-    senses = _sense_names(layout, config)
-    plain: list = [senses[column] for column in encoder.amounts.tolist()]
-    plain += zip([senses[c] for c in encoder.choice_columns.tolist()], encoder.choice_values.tolist(), strict=True)
-    frame = [*plain, *range(update.actor.perception.size // encoder.history - len(plain))]
+def _named_axes(update: Update, config: Config) -> dict[str, Axis]:
+    """For each weight whose shape follows the game."""
+    layout = update.layout
+    normaliser = update.policy.normaliser
+    obs = _obs_names(layout, config)
+    choices = zip(normaliser.choice_columns.tolist(), normaliser.choice_values.tolist(), strict=True)
+    plain = [obs[column] for column in normaliser.amounts.tolist()] + [(obs[c], value) for c, value in choices]
+    read_features = update.actor.encoder.size // normaliser.history - len(plain)  # of lists and images
+    frame = [*plain, *range(read_features)]
     styles = [*range(config.cast.size), *config.dials]
-    inputs = [*((age, name) for age in range(encoder.history) for name in frame), *styles]
+    inputs = [*((age, name) for age in range(normaliser.history) for name in frame), *styles]
     outputs = [(choice, head) for choice in range(1 + sum(layout.branches)) for head in (0, 1, *layout.traits)]
     return {
-        "actor.first.weight": (1, inputs),
-        "actor.gate.weight": (1, styles),
-        "critic.first.weight": (1, [*inputs, *(("stick", i) for i in range(layout.sticks))]),
-        "critic.head.weight": (2, outputs),
-        "critic.head.bias": (2, outputs),
-        "own.weight": (1, plain),  # of any list's reader
+        "actor.first.weight": Axis(1, inputs),
+        "actor.gate.weight": Axis(1, styles),
+        "critic.first.weight": Axis(1, [*inputs, *(("stick", i) for i in range(layout.sticks))]),
+        "critic.head.weight": Axis(2, outputs),
+        "critic.head.bias": Axis(2, outputs),
+        "list_reader.own.weight": Axis(1, plain),
     }

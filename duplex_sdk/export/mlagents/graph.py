@@ -110,7 +110,7 @@ class AgentGraph:
         outputs = self.session.run([port.name for port in ports], self.feed(inputs))
         history = outputs.pop()[:, 0] if self.contract.memory else inputs.history
         actions = np.hstack(outputs).astype(np.float32)
-        actions[:, self.layout.sticks :] += self.policy.decoder.low.numpy()[self.layout.sticks :]
+        actions[:, self.layout.sticks :] += self.policy.scaler.low.numpy()[self.layout.sticks :]
         return actions, history
 
 
@@ -139,7 +139,7 @@ class _Agent(nn.Module):
         results: dict[tuple[str | int, ...], Tensor] = {("next_history",): history[:, None]}
         for plays, flat in zip(PLAYS, (sampled, action), strict=True):
             results[plays, "continuous"] = flat[:, : layout.sticks]
-            results[plays, "discrete"] = (flat - self.policy.decoder.low)[:, layout.sticks :].long()
+            results[plays, "discrete"] = (flat - self.policy.scaler.low)[:, layout.sticks :].long()
         return tuple(results[port.path] for port in self.outputs)
 
 

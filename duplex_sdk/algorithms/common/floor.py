@@ -1,10 +1,9 @@
-"""Holding a DUPLEX cast to the floor, by reining in each character in the contexts where it cannot be confirmed."""
+"""Holding a cast with a SimplexLayer to the floor, by reining in each character where it cannot be confirmed."""
 
 from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from duplex_sdk.evaluation.evaluator import Evaluator
 from duplex_sdk.evaluation.measuring import FIRST_EPISODES, Measurer
@@ -24,7 +23,7 @@ class Blend(NamedTuple):
     own_share: float
 
 
-def enforce_floor(measurer: Measurer) -> dict[str, Rein]:
+def enforce_floor(measurer: Measurer, *_: object) -> dict[str, Rein]:
     """Blend each character that cannot be confirmed with a stronger one, as little as will do. Changes the policy.
 
     The blends are chosen on seeds of their own, so the book's figures are never from the episodes that chose them.
@@ -95,9 +94,8 @@ def _next_blend(unreined: Evaluator, page: Page, own: int, partners: list[int], 
 
 def _apply(evaluator: Evaluator, page: Page, own: int, blend: Blend) -> None:
     policy, contexts = evaluator.policy, evaluator.contexts
-    styles, pure = policy.styles.view(-1, policy.style_size, policy.style_size), torch.eye(policy.style_size)
     here = [contexts.decode(np.array(anchor), contexts.drawn) == page.context for anchor in policy.layout.contexts]
-    styles[here, own] = blend.own_share * pure[own] + (1 - blend.own_share) * pure[blend.partner]
+    policy.personality.rein_in(own, blend.partner, blend.own_share, here)
 
 
 def _reins(pages: list[Page], blends: dict[tuple[int, int], Blend]) -> dict[str, Rein]:
