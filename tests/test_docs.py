@@ -1,7 +1,9 @@
 """The manual's examples, run as they are written. Only training is cut short."""
 
 import re
+import runpy
 import shlex
+import sys
 import textwrap
 from pathlib import Path
 
@@ -50,10 +52,14 @@ def run_yaml(code, run):
         parse_config({"env": {"id": "CartPole-v1"}} | document)
 
 
+def run_duplex(line):
+    return CliRunner().invoke(app, shlex.split(line, comments=True)[1:], catch_exceptions=False)
+
+
 def run_shell(code):
     for line in code.splitlines():
         if line.startswith("duplex "):
-            result = CliRunner().invoke(app, shlex.split(line, comments=True)[1:], catch_exceptions=False)
+            result = run_duplex(line)
             assert result.exit_code == 0, result.output
 
 
@@ -66,12 +72,18 @@ def run_python(code):
     exec(code, names | {"observation": observation, "observations": observations})
 
 
-@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if examples(page)])
-def test_each_pages_examples_run(name, tmp_path, monkeypatch, request):
-    request.addfinalizer(ray.shutdown)
+@pytest.fixture
+def empty_folder(tmp_path, monkeypatch):
+    """The working folder, in which training is cut short."""
     resolve = api._resolve
     monkeypatch.setattr(api, "_resolve", lambda source, overrides, more: resolve(source, [*TINY, *overrides], more))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.usefixtures("empty_folder")
+@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if examples(page) and name != "tutorial.md"])
+def test_each_pages_examples_run(name, tmp_path, request):
+    request.addfinalizer(ray.shutdown)
     arena = YAML(typ="safe").load(f"{ARENA}contexts: {CONTEXTS.get(name, '')}")
     Path("cast.yaml").write_text(to_yaml(parse_config(arena, TINY)))
     Path("guards.yaml").write_text(f"env: {{id: '{Build(tmp_path / 'build', 'clocks').id}'}}")
@@ -82,7 +94,56 @@ def test_each_pages_examples_run(name, tmp_path, monkeypatch, request):
         {"yaml": lambda code: run_yaml(code, run), "sh": run_shell, "python": run_python}[language](code)
 
 
+def follow_tutorial(capsys):
+    """Save each file under the name in its first line, and run each command. Returns what the commands printed."""
+    printed = {}
+    for language, code in examples(PAGES["tutorial.md"]):
+        if language in ("python", "yaml"):
+            Path(code.splitlines()[0].removeprefix("# ")).write_text(code)
+        elif code.startswith("duplex "):
+            command = code.split()[1]
+            result = run_duplex(code)
+            allowed = (0, 1) if command == "test" else (0,)  # so short a training need not meet the expectations
+            assert result.exit_code in allowed, result.output
+            printed[command] = result.output
+        elif language == "sh":
+            script = code.removeprefix("python ").strip()
+            runpy.run_path(script, run_name="__main__")
+            printed[script] = capsys.readouterr().out
+    return printed
+
+
+def wording(output):
+    """Its lines, less the numbers and verdicts that depend on training."""
+    return {" ".join(re.sub(r"-?\d[\d.,e-]*|holds|fails|unsure|─", " ", line).split()) for line in output.splitlines()}
+
+
+@pytest.mark.usefixtures("empty_folder")
+def test_the_tutorial_runs_in_an_empty_folder(tmp_path, monkeypatch, capsys):
+    served = []
+    monkeypatch.setattr(Cast, "studio", lambda cast, *_: served.append(cast.characters))  # it would wait for Ctrl-C
+    monkeypatch.syspath_prepend(tmp_path)  # as `python play.py` does
+    monkeypatch.delitem(sys.modules, "game", raising=False)
+    printed = follow_tutorial(capsys)
+
+    assert served == [["Ace", "Rambler", "Smuggler", "Plodder", "Rookie"]]
+    assert "data:image/" in Path("runs/first/report.html").read_text("utf-8")
+    shown = "".join(code for language, code in examples(PAGES["tutorial.md"]) if language == "text")
+    for command in ("test", "play.py"):
+        assert wording(printed[command]) <= wording(shown)
+        assert "Rookie" in printed[command]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("name", PAGES)
-def test_links_lead_to_files(name):
-    links = re.findall(r'\]\((?!http|#)([^)#]+)|src="([^"]+)"', PAGES[name].read_text("utf-8"))
-    assert [link for link in map("".join, links) if not (PAGES[name].parent / link).exists()] == []
+def test_links_lead_to_files_and_headings(name):
+    page = PAGES[name]
+    for link in map("".join, re.findall(r'\]\((?!http)([^)]+)|src="([^"]+)"', page.read_text("utf-8"))):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
