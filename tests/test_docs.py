@@ -119,15 +119,15 @@ def wording(output):
 
 
 @pytest.mark.usefixtures("empty_folder")
-def test_the_tutorial_runs_in_an_empty_folder(tmp_path, monkeypatch, capsys):
+def test_the_tutorial_runs_in_an_empty_folder(tmp_path, monkeypatch, capsys, request):
     served = []
     monkeypatch.setattr(Cast, "studio", lambda cast, *_: served.append(cast.characters))  # it would wait for Ctrl-C
     monkeypatch.syspath_prepend(tmp_path)  # as `python play.py` does
-    monkeypatch.delitem(sys.modules, "game", raising=False)
+    request.addfinalizer(lambda: sys.modules.pop("game", None))  # other tests have a game.py of their own
     printed = follow_tutorial(capsys)
 
     assert served == [["Ace", "Rambler", "Smuggler", "Plodder", "Rookie"]]
-    assert "data:image/" in Path("runs/first/report.html").read_text("utf-8")
+    assert 'id="films"' in Path("runs/first/report.html").read_text("utf-8")
     shown = "".join(code for language, code in examples(PAGES["tutorial.md"]) if language == "text")
     for command in ("test", "play.py"):
         assert wording(printed[command]) <= wording(shown)
