@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from duplex_sdk import Cast, ConfigError
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.cli import app
-from duplex_sdk.evaluation.calibration import impairments_for
+from duplex_sdk.evaluation.calibration.difficulty import impairments_for
 from duplex_sdk.runtime import Model
 
 

@@ -17,8 +17,12 @@ from duplex_sdk.results.scorebook import standard_errors
 from duplex_sdk.results.verdicts import STANDARD_ERRORS
 from duplex_sdk.spec.personality import at_full_skill
 
-SEARCH_SEED, WINNER_SEED = 100_000_000, 90_000_000  # far above the other evaluations' seeds, and under training's
-EVALUATIONS, EVALUATION_LIMITS, MOST_EPISODES = 100, (50, 10_000), 1000
+# Far above the other evaluations' seeds, and under training's.
+SEARCH_SEED = 100_000_000
+WINNER_SEED = 90_000_000
+EVALUATIONS = 100
+EVALUATION_LIMITS = (50, 10_000)
+MOST_EPISODES = 1000
 LEAST_EPISODES = 4  # in one evaluation, by default
 CONFIRMING = 6  # evaluations' worth of episodes, for the winner and for each rival
 RIVALS = 3  # trained characters that are confirmed too, since one evaluation cannot tell which is the best
@@ -68,33 +72,34 @@ class Adaptation(Showing):
 
     def __str__(self) -> str:
         rival = self.best_trained
-        shown = list(self.targets) or list(self.traits)[:MOST_TRAITS]
         lines = [
-            f"{who.name}: score {who.score:.4g} ± {who.error:.2g}"
-            + f", return {who.mean_return:.4g}" * (self.measure != "return")
-            + f", {who.episode_length:.0f} steps"
-            + "".join(f", {name} {who.traits[name]:.3g}" for name in shown)
-            for who in (self, rival)
+            f"After {self.evaluations} evaluations, on {self.episodes} fresh episodes (± one standard error):",
+            f"  {self._line(self)}",
+            f"  {self._line(rival)}",
+            MEASURES[self.measure],
+            f"{self.name} is {self._verdict} than the best trained character, {rival.name}: "
+            f"{self.gain:+.3g} ± {self.gain_error:.2g}.",
         ]
-        unproven = "not clearly better" if self.gain > 0 else "no better"
-        verdict = "better" if self.better else "worse" if self.worse else unproven
-        misses = [f"{name} is {self.traits[name]:.3g}, not {self.targets[name]:g}" for name in self.missed_targets]
-        return "\n".join(
-            [
-                f"After {self.evaluations} evaluations, on {self.episodes} fresh episodes (± one standard error):",
-                *(f"  {line}" for line in lines),
-                MEASURES[self.measure],
-                f"{self.name} is {verdict} than the best trained character, {rival.name}: "
-                f"{self.gain:+.3g} ± {self.gain_error:.2g}."
-                + " Try more evaluations or episodes, or train on this game."
-                * (not self.better),
-                *(
-                    [f"The aim was missed: {'; '.join(misses)}. No personality of this cast came nearer."]
-                    if misses
-                    else []
-                ),
-            ]
-        )
+        if not self.better:
+            lines[-1] += " Try more evaluations or episodes, or train on this game."
+        if self.missed_targets:
+            misses = (f"{name} is {self.traits[name]:.3g}, not {self.targets[name]:g}" for name in self.missed_targets)
+            lines.append(f"The aim was missed: {'; '.join(misses)}. The search found nobody who came nearer.")
+        return "\n".join(lines)
+
+    @property
+    def _verdict(self) -> str:
+        if self.better or self.worse:
+            return "better" if self.better else "worse"
+        return "not clearly better" if self.gain > 0 else "no better"
+
+    def _line(self, who: Showing) -> str:
+        parts = [f"score {who.score:.4g} ± {who.error:.2g}"]
+        if self.measure != "return":
+            parts.append(f"return {who.mean_return:.4g}")
+        parts.append(f"{who.episode_length:.0f} steps")
+        parts += [f"{name} {who.traits[name]:.3g}" for name in list(self.targets) or list(self.traits)[:MOST_TRAITS]]
+        return f"{who.name}: {', '.join(parts)}"
 
 
 def adapt(
@@ -139,10 +144,12 @@ def adapt(
         styles = np.vstack([found.best, trained[rivals]])
         records = play(styles, WINNER_SEED, range(CONFIRMING))
 
-    scores, names = _scores(aim, records), [name, *(trained_names[i] for i in rivals)]
+    scores = _scores(aim, records)
+    names = [name, *(trained_names[i] for i in rivals)]
     best = 1 + int(scores[1:].mean(1).argmax())
     winner, rival = (_showing(aim, names[i], styles[i], records[i], scores[i]) for i in (0, best))
-    gain, gain_error = winner.score - rival.score, float(standard_errors(scores[0] - scores[best]))
+    gain = winner.score - rival.score
+    gain_error = float(standard_errors(scores[0] - scores[best]))
     # A gain within luck is no gain, nor is a sliver in a game that has no luck.
     clear = max(STANDARD_ERRORS * gain_error, LEAST_GAIN * found.span)
     return Adaptation(

@@ -57,7 +57,9 @@ class Aim:
     ) -> None:
         if reward is not None and targets:
             raise ConfigError("Aim for either a reward or trait values. For both, put the traits into the reward.")
-        self.config, self.traits, self.rewarded = config, list(layout.traits), reward is not None
+        self.config = config
+        self.traits = list(layout.traits)
+        self.rewarded = reward is not None
         self.targets = np.array([_target(name, value, self.traits) for name, value in targets.items()])
         self.columns = [self.traits.index(name) for name in targets]
         self.scales = np.array([trait_scales[name] or 1 for name in targets])
@@ -70,7 +72,8 @@ class Aim:
             extra = parse_config({"env": {"id": config.env.id}, "traits": {REWARD: {"function": reward}}}).traits
             # A worker cannot reach a function that exists only in this process.
             env = config.env.model_copy(update={"workers": None}) if callable(reward) else config.env
-            self.config, self.traits = config.model_copy(update={"traits": traits | extra, "env": env}), list(traits)
+            self.config = config.model_copy(update={"traits": traits | extra, "env": env})
+            self.traits = list(traits)
 
     @property
     def measure(self) -> str:

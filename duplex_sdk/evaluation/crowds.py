@@ -4,8 +4,9 @@ import numpy as np
 
 from duplex_sdk.evaluation.measuring import FIRST_EPISODES, Measurer
 from duplex_sdk.results.lineup import Lineup
+from duplex_sdk.results.quality import quality
 from duplex_sdk.results.scorebook import RANDOM, Page, Scorebook
-from duplex_sdk.results.verdicts import beats_random, best_of, has_improved, quality, standings, wilson
+from duplex_sdk.results.verdicts import beats_random, best_of, has_improved, standings, wilson
 from duplex_sdk.spec.personality import PersonalitySpace
 
 REACHES = (1.0, 0.55, 0.3, 0.15, 0.05)
@@ -23,7 +24,8 @@ def with_crowd(lineup: Lineup, space: PersonalitySpace, reach: float) -> Lineup:
 
 def fit_crowd(measurer: Measurer) -> float:
     """The widest reach at which a crowd of the trained characters holds the floor."""
-    config, book = measurer.evaluator.config, measurer.book
+    config = measurer.evaluator.config
+    book = measurer.book
     cast = Lineup.of_trained(measurer.evaluator.policy.personalities())
     if not has_improved(book, cast.trained):
         return REACHES[0]
@@ -56,6 +58,7 @@ def _too_wide(book: Scorebook, crowd: str, trained: list[str], floor: float, set
 
 
 def _poor_share(page: Page, player: str, trained: list[str], floor: float) -> float:
-    best, random = page.samples[best_of(page, trained)].mean_return, page.samples[RANDOM].mean_return
+    best = page.samples[best_of(page, trained)].mean_return
+    random = page.samples[RANDOM].mean_return
     returns = np.array([*page.samples[player].returns.values()])
     return float(np.mean(quality(returns, best, random) < floor - POOR))

@@ -27,7 +27,9 @@ class Evaluator:
     """Plays in every context of a grid: by default each choice, and each range's ends and middle."""
 
     def __init__(self, world: World, policy: Policy, config: Config, grid: list[Setting] | None = None) -> None:
-        self.world, self.policy, self.config = world, policy, config
+        self.world = world
+        self.policy = policy
+        self.config = config
         self.contexts = config.context_space
         self.grid = grid or self.contexts.drawn_grid()
         self.reported = self.contexts.grid(self.contexts.reported)
@@ -36,15 +38,15 @@ class Evaluator:
         """Contexts that the game chooses share the episodes, so there are that many more."""
         return range(first, first + episodes * len(self.reported))
 
-    def scores(self, records: Sequence[Record]) -> np.ndarray:
+    def returns(self, records: Sequence[Record]) -> np.ndarray:
         """[player, context, episode]. Where the game chooses the context, the episodes of other ones are masked."""
-        scores = np.array([[[episode.score for episode in episodes] for episodes in record] for record in records])
+        returns = np.array([[[episode.score for episode in episodes] for episodes in record] for record in records])
         if len(self.reported) == 1:
-            return scores
+            return returns
         nearest = np.array([[self.nearest_report(episodes) for episodes in record] for record in records])
         elsewhere = nearest[:, :, None] != np.arange(len(self.reported))[:, None]
-        every = np.ma.array(np.broadcast_to(scores[:, :, None], elsewhere.shape), mask=elsewhere)
-        return every.reshape(len(records), -1, scores.shape[2])
+        every = np.ma.array(np.broadcast_to(returns[:, :, None], elsewhere.shape), mask=elsewhere)
+        return every.reshape(len(records), -1, returns.shape[2])
 
     def nearest_report(self, episodes: Sequence[Episode]) -> np.ndarray:
         """For each episode, the place in `reported` of the context that the game chose."""

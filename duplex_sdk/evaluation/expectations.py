@@ -15,10 +15,12 @@ from duplex_sdk.errors import ConfigError
 from duplex_sdk.evaluation.evaluator import Evaluator
 from duplex_sdk.evaluation.rollouts import EVALUATION_SEED
 from duplex_sdk.networks.policy import Policy
+from duplex_sdk.results.quality import quality
 from duplex_sdk.results.shipped import Shipped
-from duplex_sdk.results.verdicts import quality, wilson
+from duplex_sdk.results.verdicts import wilson
 
-EVERYONE, BUILT_IN = "everyone", ("return", "quality", "length")
+EVERYONE = "everyone"
+BUILT_IN = ("return", "quality", "length")
 RESAMPLES = 2000
 NOTHING_LEARNED = "Nothing was learned, so quality means nothing."
 
@@ -82,7 +84,8 @@ class Verdict(NamedTuple):
 
 def check_expectations(wishes: Expectations, policy: Policy, config: Config, shipped: Shipped) -> list[Verdict]:
     """On the seeds that the cast's own figures come from, and against the same best."""
-    cast, lineup = shipped.vectors, shipped.lineup
+    cast = shipped.vectors
+    lineup = shipped.lineup
     for wish in wishes.expect:
         for name in {wish.who, wish.times} - {None, EVERYONE, *cast}:
             raise ConfigError(f"The expectations name {name!r}, but this cast has {', '.join(cast)}.")
@@ -92,7 +95,8 @@ def check_expectations(wishes: Expectations, policy: Policy, config: Config, shi
     traits = {name: _source(name, config, policy) for name in measures}
     with closing(open_world(config.model_copy(update={"traits": traits or config.traits}), policy.layout)) as world:
         policy.layout.require_same(world.layout, traits=False)
-        evaluator, players = Evaluator(world, policy, config), list(lineup.players.values())
+        evaluator = Evaluator(world, policy, config)
+        players = list(lineup.players.values())
         seeds = evaluator.seeds(EVALUATION_SEED, wishes.episodes)
         evaluator.export(seeds[0])
         if any(wish.measure == "quality" for wish in wishes.expect):  # a dropped character may still be the best
@@ -158,7 +162,8 @@ def _ratio(own: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def _outcome(wish: Expectation, low: float, high: float) -> Literal["holds", "fails", "unsure"]:
-    least, most = -np.inf if wish.at_least is None else wish.at_least, np.inf if wish.at_most is None else wish.at_most
+    least = -np.inf if wish.at_least is None else wish.at_least
+    most = np.inf if wish.at_most is None else wish.at_most
     return "holds" if least <= low and high <= most else "fails" if high < least or low > most else "unsure"
 
 

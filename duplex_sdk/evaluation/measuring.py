@@ -24,7 +24,9 @@ from duplex_sdk.results.verdicts import (
 from duplex_sdk.spec.contexts import Setting
 
 # Episodes of one player in one context. They double from the first count, so that a measurement repeats exactly.
-FIRST_EPISODES, PATIENT_EPISODES, MOST_EPISODES = 16, 64, 512
+FIRST_EPISODES = 16
+PATIENT_EPISODES = 64
+MOST_EPISODES = 512
 RANDOM_ERROR = 0.025  # of the way from random play to the best, which moves a quality of 0.8 by 0.005
 HOPE = 0.5  # a close call goes on while its lead on the floor is this share of what the most episodes could confirm
 
@@ -33,7 +35,10 @@ class Plan:
     """Decides who has to play more. No player takes more steps than training did, beyond its patient episodes."""
 
     def __init__(self, book: Scorebook, lineup: Lineup, floor: float, training_steps: int) -> None:
-        self.book, self.lineup, self.floor, self.training_steps = book, lineup, floor, training_steps
+        self.book = book
+        self.lineup = lineup
+        self.floor = floor
+        self.training_steps = training_steps
         self.rivals = list(lineup.personalities)
         self.players = self.rivals + ([lineup.crowd_player] if lineup.crowd_player else [])
 
@@ -91,7 +96,8 @@ class Plan:
         held = [p for p in self.lineup.players.values() if self.lineup.difficulty(p) == 1]
         held += [p for p in self.players[len(self.rivals) :] if p in part.samples]
         for player, standing in standings(part, held, self.rivals).items():
-            played, most = episodes_of(page, player), self._most(page, player)
+            played = episodes_of(page, player)
+            most = self._most(page, player)
             doubt_at_most = (standing.quality - standing.low) * np.sqrt(played / most)
             hopeless = played >= PATIENT_EPISODES and standing.quality - self.floor < HOPE * doubt_at_most
             if standing.low < self.floor <= standing.high and not hopeless:
@@ -113,7 +119,9 @@ class Measurer:
     """Plays what a plan asks for, and enters it in the book."""
 
     def __init__(self, evaluator: Evaluator, book: Scorebook, training_steps: int) -> None:
-        self.evaluator, self.book, self.training_steps = evaluator, book, training_steps
+        self.evaluator = evaluator
+        self.book = book
+        self.training_steps = training_steps
         self._episodes: dict[tuple[str, str], list[Episode]] = defaultdict(list)  # by context and player
         evaluator.export(book.seed)
         book.drift = drift(evaluator.policy, evaluator.config)
@@ -162,7 +170,8 @@ class Measurer:
                 each.samples.pop(player, None)
 
     def _play_round(self, page: Page, lineup: Lineup, players: list[str], seeds: range) -> dict[str, list[Episode]]:
-        evaluator, context = self.evaluator, page.context
+        evaluator = self.evaluator
+        context = page.context
         others: dict[str | None, Callable[[], list[Episode]]] = {
             RANDOM: lambda: evaluator.play_at_random(seeds, [context])[0],
             UNTRAINED: lambda: play_untrained(
@@ -178,7 +187,8 @@ class Measurer:
         return played
 
     def _enter(self, page: Page, player: str) -> None:
-        played, traits = self._episodes[str(page.context), player], self.evaluator.policy.layout.traits
+        played = self._episodes[str(page.context), player]
+        traits = self.evaluator.policy.layout.traits
         episodes = dict(enumerate(played, self.book.seed))
         page.samples[player] = sample_of(episodes, traits)
         reports = self.evaluator.nearest_report(played) if page.parts else np.empty(0)

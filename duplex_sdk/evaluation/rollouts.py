@@ -11,7 +11,9 @@ from duplex_sdk.errors import GameError
 from duplex_sdk.networks.policy import Policy
 from duplex_sdk.spec.contexts import Setting
 
-BASELINE_SEED, CONFIRMATION_SEED, EVALUATION_SEED = 100_000, 200_000, 300_000
+BASELINE_SEED = 100_000
+CONFIRMATION_SEED = 200_000
+EVALUATION_SEED = 300_000
 CALIBRATION_SEED = 400_000
 
 Player = Callable[[Rows, np.ndarray], np.ndarray]
@@ -29,8 +31,10 @@ def play_agents(
     """Each agent's episode, match by match."""
     matches: list[list[Episode]] = []
     for first in range(0, len(seeds), world.matches):
-        batch, tally = seeds[first : first + world.matches], Tally(world.layout, world.seats)
-        rows, teams = world.start(batch, False, context), [list[Episode]() for _ in batch]
+        batch = seeds[first : first + world.matches]
+        tally = Tally(world.layout, world.seats)
+        rows = world.start(batch, False, context)
+        teams = [list[Episode]() for _ in batch]
         while world.playing:
             deciding = rows.where(rows.deciding)
             # Agents that only fill a scene play as the last match does.

@@ -10,7 +10,8 @@ from duplex_sdk.spec.personality import PersonalitySpace
 BATCH = 8  # points scored at once, and the number of finalists
 COMPETING = 0.25  # of the evaluations, to tell the finalists apart; the rest explore
 FRESH = 1 / 3  # of those that explore; the rest move one of the best so far
-NUDGE, JUMP = 0.05, 0.5  # the least and the most reach of a move
+NUDGE = 0.05  # the least reach of a move
+JUMP = 0.5  # the most
 HEATS = (8, 4, 2)  # finalists left in each
 
 Scorer = Callable[[np.ndarray, range], np.ndarray]
@@ -41,11 +42,15 @@ def search(
         parents = points[_ranked(scores)[(BATCH * random.random(BATCH) ** 2).astype(int)]]
         reach = NUDGE * (JUMP / NUDGE) ** random.random((BATCH, 1))
         moved = space.project(parents + reach * random.uniform(-1, 1, parents.shape))
-        points, scores = np.vstack([points, moved]), np.append(scores, score(moved, range(1)))
+        points = np.vstack([points, moved])
+        scores = np.append(scores, score(moved, range(1)))
 
-    trials, totals, finalists = range(1), scores, points
+    trials = range(1)
+    totals = scores
+    finalists = points
     for size in HEATS:
-        kept, trials = _ranked(totals)[:size], range(trials.stop, trials.stop + each_heat // size)
+        kept = _ranked(totals)[:size]
+        trials = range(trials.stop, trials.stop + each_heat // size)
         finalists = finalists[kept]
         totals = totals[kept] + len(trials) * score(finalists, trials)
     spent = len(points) + each_heat * len(HEATS)

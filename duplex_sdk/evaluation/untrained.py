@@ -29,7 +29,8 @@ def play_untrained(
     evaluator: Evaluator, personality: np.ndarray, seeds: Sequence[int], context: Setting
 ) -> list[Episode]:
     """By the run's own first network if it has hardly changed, since any luck of that one's is still in the cast."""
-    policy, config = evaluator.policy, evaluator.config
+    policy = evaluator.policy
+    config = evaluator.config
     barely_trained = drift(policy, config) < BARELY_TRAINED
     episodes = []
     with torch.random.fork_rng([]):

@@ -9,7 +9,8 @@ from duplex_sdk.results.verdicts import STANDARD_ERRORS
 
 OUTER_THIRD = 1 / 3  # of the cast's range: only a value in one is high or low
 MOST_DISTINCTIONS = 2
-MOST_AXIS_TRAITS, AXIS_SHARE = 2, 0.6  # an axis is named for the traits that weigh nearly as much as its heaviest
+MOST_AXIS_TRAITS = 2
+AXIS_SHARE = 0.6  # an axis is named for the traits that weigh nearly as much as its heaviest
 
 
 class Distinction(NamedTuple):
@@ -42,7 +43,8 @@ class Contrasts:
         varies = variety > 1e-6 * np.abs(self.means).max(0)
         self.standings = (self.means - self.means.mean(0)) / np.where(varies, variety, np.inf)
         # Each trait's scale runs from 0 to 1, and just holds every character's interval.
-        self.low, self.high = (self.means - self.margins).min(0), (self.means + self.margins).max(0)
+        self.low = (self.means - self.margins).min(0)
+        self.high = (self.means + self.margins).max(0)
         span = np.where(varies, self.high - self.low, np.inf)
         self.places = (0.5 + (self.means - (self.low + self.high) / 2) / span).round(3)
         self.widths = (2 * self.margins / span).round(3)
@@ -57,7 +59,9 @@ class Contrasts:
         others, other_margins = (np.delete(array, character, 0) for array in (self.means, self.margins))
         if not len(others):
             return []
-        own, rest, standing = self.means[character], others.mean(0), self.standings[character]
+        own = self.means[character]
+        rest = others.mean(0)
+        standing = self.standings[character]
         luck = np.hypot(self.margins[character], np.linalg.norm(other_margins, axis=0) / len(others))
         # Seen from the end that the character leans to, few others may lie beyond it, and none far.
         beyond = np.sign(own - rest) * (others - own)

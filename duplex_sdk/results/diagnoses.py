@@ -70,7 +70,8 @@ class Diagnosis:
 
     @property
     def _train_longer(self) -> str:
-        budget, limits = self.config.budget, []
+        budget = self.config.budget
+        limits = []
         if budget.steps:
             limits.append(f"--set budget.steps={max(2 * self.steps, LEAST_USEFUL_STEPS)}")
         if budget.minutes:
@@ -111,7 +112,8 @@ class Diagnosis:
         if not misses:
             return
         part, own = min(misses, key=lambda miss: miss[1].quality)
-        floor, where = self.figures.quality_floor, _where(part) + _and_others(len(misses) - 1)
+        floor = self.figures.quality_floor
+        where = _where(part) + _and_others(len(misses) - 1)
         interval = f"{own.quality:.3f} ({own.quality_low:.3f} to {own.quality_high:.3f}) against {floor:g}"
         if name in self.made:
             remedy = "Bring its line in characters.yaml nearer to a trained character, or give it a difficulty under 1"
@@ -141,7 +143,8 @@ class Diagnosis:
     def _duplicate(self, character: CharacterFigures) -> Iterator[str]:
         if not character.duplicate_of:
             return
-        floor, diversity = self.figures.quality_floor, self.config.algorithm.diversity
+        floor = self.figures.quality_floor
+        diversity = self.config.algorithm.diversity
         if character.name in self.made or character.duplicate_of in self.made:
             remedy = "Give it another setting"
         elif not self.figures.learned:
@@ -154,7 +157,8 @@ class Diagnosis:
         yield f"{character.name} duplicates {character.duplicate_of}. {remedy}, or delete its line in characters.yaml."
 
     def _weak_mixtures(self) -> Iterator[str]:
-        figures, weak = self.figures, self.controls.weak_blends
+        figures = self.figures
+        weak = self.controls.weak_blends
         if not figures.learned:
             return
         if figures.crowd_quality is not None and figures.crowd_quality < figures.quality_floor:

@@ -24,7 +24,8 @@ class Lineup(NamedTuple):
 
     def shipping(self, characters: Mapping[str, str | np.ndarray]) -> "Lineup":
         """With these characters, each of them training's name for a trained one, or else a personality."""
-        players, personalities = {}, {name: self.personalities[name] for name in self.trained}
+        players = {}
+        personalities = {name: self.personalities[name] for name in self.trained}
         for name, who in characters.items():
             players[name] = who if isinstance(who, str) else _entry("personality", who)
             if not isinstance(who, str):

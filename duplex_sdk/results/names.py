@@ -13,7 +13,8 @@ PLAIN = "plain"
 
 def descriptive_names(figures: Figures) -> list[str]:
     """Such as high-cover or low-range-high-loot. The lead keeps its name, and one with no such trait is plain."""
-    contrasts, names = Contrasts(figures), {0: figures.characters[0].name}
+    contrasts = Contrasts(figures)
+    names = {0: figures.characters[0].name}
     # The most striking characters choose first, and so get the short names.
     for i in np.argsort(-np.abs(contrasts.standings).max(1), kind="stable").tolist():
         names.setdefault(i, _free_name(_true_words(contrasts, i), list(names.values())))
@@ -22,9 +23,11 @@ def descriptive_names(figures: Figures) -> list[str]:
 
 def corrected_names(figures: Figures, given: Mapping[int, str], taken: Collection[str]) -> dict[str, str]:
     """New names for those that training had `given`, by character, and that are no longer true."""
-    contrasts, stale = Contrasts(figures), {}
+    contrasts = Contrasts(figures)
+    stale = {}
     for i, name in given.items():
-        claims, words = _claims(name, contrasts.traits), _true_words(contrasts, i)
+        claims = _claims(name, contrasts.traits)
+        words = _true_words(contrasts, i)
         if claims and not set(claims) <= set(words):
             stale[name] = words
     renamed: dict[str, str] = {}

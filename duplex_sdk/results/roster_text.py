@@ -68,8 +68,11 @@ def _encoding(source: bytes) -> str:
 
 def _find_characters(text: str) -> _Characters:
     """`characters` is the file's only key, so its value is the first mapping within the outermost."""
-    keys, names = [], []
-    depth, naming, last = 0, False, None
+    keys = []
+    names = []
+    depth = 0
+    naming = False
+    last = None
     for token in YAML(typ="safe", pure=True).scan(text):
         if isinstance(token, OPENINGS):
             depth += 1

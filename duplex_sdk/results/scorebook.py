@@ -8,7 +8,9 @@ from pydantic import BaseModel
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.spec.contexts import Setting
 
-RANDOM, UNTRAINED = "random play", "untrained network"  # the two players that a cast is compared with
+# The two players that a cast is compared with.
+RANDOM = "random play"
+UNTRAINED = "untrained network"
 
 
 class Sample(BaseModel):

@@ -8,8 +8,9 @@ from pydantic import BaseModel
 
 from duplex_sdk.results.figures import VISIBLE, CharacterFigures, Figures, Rein, nearest_distances
 from duplex_sdk.results.lineup import Lineup
+from duplex_sdk.results.quality import quality
 from duplex_sdk.results.scorebook import RANDOM, Page, Sample, Scorebook
-from duplex_sdk.results.verdicts import beats_random, best_of, has_improved, quality, stalls, standings
+from duplex_sdk.results.verdicts import beats_random, best_of, has_improved, stalls, standings
 
 ROUNDING = 1e-9  # of a trait's size
 
@@ -34,7 +35,8 @@ def summarise(
 def _characters(
     page: Page, lineup: Lineup, rivals: list[str], floor: float, reins: Mapping[str, Rein]
 ) -> list[CharacterFigures]:
-    standing, stalled = standings(page, rivals, rivals), stalls(page, rivals)
+    standing = standings(page, rivals, rivals)
+    stalled = stalls(page, rivals)
     first_names = {player: name for name, player in reversed(lineup.players.items())}
     characters = []
     for name, player in lineup.players.items():
@@ -79,7 +81,8 @@ def _in_context(
     floor: float,
     seed: int,
 ) -> Figures:
-    random, best = page.samples[RANDOM], page.samples[best_of(page, rivals)]
+    random = page.samples[RANDOM]
+    best = page.samples[best_of(page, rivals)]
     crowd = page.samples.get(lineup.crowd_player or "")
     shipped = [page.samples[lineup.players[character.name]] for character in characters] or [best]
     distances = nearest_distances(np.array([list(sample.traits.values()) for sample in shipped]))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from duplex_sdk.results.quality import quality
 from duplex_sdk.results.scorebook import RANDOM, UNTRAINED, Page, Sample, Scorebook, covariance
 
 STANDARD_ERRORS = 2  # either side of a mean, which is about a 95% interval
@@ -14,13 +15,8 @@ UNSEEN_MISHAPS = 3  # the rule of three: what n episodes never showed may still 
 ROOM = 0.5  # of the way from the floor to the best
 STALLING = 0.1  # the share of episodes from which running out of time is a habit
 BARELY_TRAINED = 0.25  # a drift of the weights that about 200 updates give
-LEAST_GAIN, LEAST_EARLY_GAIN = 0.02, 0.25  # in quality, over an untrained network; the second if barely trained
-
-
-def quality(returns: Any, best: Any, random: Any) -> Any:
-    """(return − random) / (best − random), and 0 where the best does not beat random play."""
-    span = np.subtract(best, random)
-    return (returns - random) / np.where(span > 0, span, np.inf)
+LEAST_GAIN = 0.02  # in quality, over an untrained network
+LEAST_EARLY_GAIN = 0.25  # the same, for a network that is barely trained
 
 
 class Standing(NamedTuple):
@@ -39,13 +35,15 @@ def standings(page: Page, players: Sequence[str], rivals: Sequence[str]) -> dict
     samples = [page.samples[player] for player in everyone]
     means = np.array([sample.mean_return for sample in samples])
     episodes = np.array([sample.episodes for sample in samples])
-    bars, random = means[: len(rivals)], means[-1]
+    bars = means[: len(rivals)]
+    random = means[-1]
     best = int(bars.argmax())
     if bars[best] <= random:
         return dict.fromkeys(players, Standing(0, 0, 0, rivals[best], rivals[best]))
 
     # [player, rival]: q = (x − r) / (b − r) moves as x − q b − (1 − q) r does, over b − r.
-    q, shared = quality(means[:, None], bars, random), covariance(samples)
+    q = quality(means[:, None], bars, random)
+    shared = covariance(samples)
     variance = (
         shared.diagonal()[:, None]
         + q**2 * shared.diagonal()[: len(rivals)]

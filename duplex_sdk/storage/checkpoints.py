@@ -18,8 +18,10 @@ logger = logging.getLogger(__name__)
 
 class Checkpoints:
     def __init__(self, run: Path) -> None:
-        self.run, self.replay = run, run / "replay"
-        self.latest, self.older = run / "checkpoint.safetensors", run / "checkpoint.older.safetensors"
+        self.run = run
+        self.replay = run / "replay"
+        self.latest = run / "checkpoint.safetensors"
+        self.older = run / "checkpoint.older.safetensors"
         self.saved_rows = self.needed_from = 0
         self.abandoned: list[Path] = []  # chunks that were written after the checkpoint, and are being played again
 
@@ -34,7 +36,8 @@ class Checkpoints:
     def save(self, state: State, replay: Replay) -> None:
         """Append replay's new rows, replace the checkpoint but keep the last, and drop rows that neither needs."""
         self.abandoned = [chunk for chunk in self.abandoned if not discard(chunk)]
-        first, rows = max(self.saved_rows, replay.oldest), {}
+        first = max(self.saved_rows, replay.oldest)
+        rows = {}
         if first < replay.count:
             rows[self.replay / f"{first:012}-{replay.count:012}.safetensors"] = pack(replay.since(first))
         try:
@@ -51,7 +54,8 @@ class Checkpoints:
         for _, end, chunk in self._chunks():
             if end <= self.needed_from:
                 discard(chunk)
-        self.saved_rows, self.needed_from = int(replay.count), replay.oldest
+        self.saved_rows = int(replay.count)
+        self.needed_from = replay.oldest
 
     def load(self) -> State:
         if not (files := self.files()):
@@ -84,7 +88,8 @@ class Checkpoints:
         for first, end, chunk in self._chunks():
             if replay.count < end <= count:
                 with suppress(DuplexError), reading(chunk):
-                    rows, skip = unpack(chunk).arrays, max(int(replay.count) - first, 0)
+                    rows = unpack(chunk).arrays
+                    skip = max(int(replay.count) - first, 0)
                     if first > replay.count:
                         replay.begin_at(first)
                     replay.append({name: part[skip:] for name, part in rows.items()})
@@ -94,7 +99,8 @@ class Checkpoints:
             logger.warning(
                 "Some of %s is damaged or missing, so training goes on with fewer remembered steps.", self.replay
             )
-        self.saved_rows, self.needed_from = count, replay.oldest
+        self.saved_rows = count
+        self.needed_from = replay.oldest
 
     def _write(self, rows: dict[Path, bytes], checkpoint: bytes) -> None:
         """Where another program has one of the two checkpoints open, the other takes the new state."""

@@ -45,9 +45,12 @@ class Description(BaseModel, extra="forbid"):
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.description, self.config = path / "run.json", path / "config.yaml"
-        self.cast, self.checkpoints = path / "cast.safetensors", Checkpoints(path)
-        self.events, self.lock = path / "events", path / ".lock"
+        self.description = path / "run.json"
+        self.config = path / "config.yaml"
+        self.cast = path / "cast.safetensors"
+        self.checkpoints = Checkpoints(path)
+        self.events = path / "events"
+        self.lock = path / ".lock"
         self.characters = path / "characters.yaml"
         self.resume_command = f'duplex train --out "{path}" --resume'
 
@@ -101,7 +104,8 @@ class RunFolder:
 
     def changed_game_files(self, config: Config) -> list[str]:
         """The names of the game's files that differ from those of training. Absent files are not among them."""
-        trained, sources = self.trained_game(), game_sources(config)
+        trained = self.trained_game()
+        sources = game_sources(config)
         changed = (source for key, source in sources.items() if trained.get(key, source.digest) != source.digest)
         return sorted({source.file.name for source in changed})
 

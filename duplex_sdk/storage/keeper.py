@@ -30,7 +30,10 @@ logger = logging.getLogger(__name__)
 
 class Keeper:
     def __init__(self, folder: RunFolder, config: Config, policy: Policy, outcome: Outcome) -> None:
-        self.folder, self.config, self.policy, self.outcome = folder, config, policy, outcome
+        self.folder = folder
+        self.config = config
+        self.policy = policy
+        self.outcome = outcome
         self.measurements = Measurements(folder, config, outcome)
         self.trained = Lineup.of_trained(policy.personalities())
         self._sources: tuple = ()  # what `_shipped` was made from
@@ -46,7 +49,8 @@ class Keeper:
         return Roster(file, self.policy.space, self.policy.personalities(), names)
 
     def shipped(self) -> Shipped:
-        file, book = self.folder.characters, self.measurements.latest()
+        file = self.folder.characters
+        book = self.measurements.latest()
         sources = (file.read_bytes() if file.exists() else None, book, self.measurements.changed_files)
         if sources != self._sources:
             self._shipped = self._ship(book, is_current=book is self.measurements.current())
@@ -55,7 +59,8 @@ class Keeper:
 
     def measure(self) -> Figures:
         self.look_at_game()
-        lineup, known = self.shipped().lineup, self.measurements.current()
+        lineup = self.shipped().lineup
+        known = self.measurements.current()
         pages = pages_for(self.config, evaluation_grid(self.config), known.pages if known else ())
         book = Scorebook(seed=EVALUATION_SEED, pages=pages, drift=known.drift if known else None).model_copy(deep=True)
         plan = Plan(book, lineup, self.config.cast.quality_floor, self.outcome.steps)
@@ -71,7 +76,8 @@ class Keeper:
 
     def evaluate(self, episodes: int | None, seed: int, contexts: Mapping[str, Any] | None) -> Figures:
         self.look_at_game()
-        usual, lineup = seed == EVALUATION_SEED and not contexts, self.shipped().lineup
+        usual = seed == EVALUATION_SEED and not contexts
+        lineup = self.shipped().lineup
         grid = self.config.context_space.drawn_grid(contexts) if contexts else evaluation_grid(self.config)
         book = Scorebook(seed=seed, pages=pages_for(self.config, grid))
         known = self.measurements.current() if usual else None
@@ -108,7 +114,8 @@ class Keeper:
         return summarise(book, lineup, self.config.cast.quality_floor, self.outcome.trait_scales, self.outcome.reins)
 
     def _ship(self, book: Scorebook, is_current: bool) -> Shipped:
-        roster, outcome = self.roster(), self.outcome
+        roster = self.roster()
+        outcome = self.outcome
         lineup = with_crowd(self.trained.shipping(roster.characters), self.policy.space, outcome.crowd_reach)
         figures = self._summarise(book, lineup)
         controls = shipped_controls(outcome.controls, lineup.players, figures)

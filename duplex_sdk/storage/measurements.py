@@ -27,7 +27,9 @@ class _Kept(BaseModel):
 
 class Measurements:
     def __init__(self, folder: RunFolder, config: Config, outcome: Outcome) -> None:
-        self.folder, self.config, self.outcome = folder, config, outcome
+        self.folder = folder
+        self.config = config
+        self.outcome = outcome
         self.file = folder.path / "figures.json"
         self._cast = _digest(outcome.model_dump_json(include={"steps", "seconds", "calibrated", "book"}))
         self._kept: _Kept | None = None
@@ -44,7 +46,8 @@ class Measurements:
         with suppress(OSError, ValidationError):  # without the file, the cast is only measured again
             status = self.file.stat()
             if (stamp := (status.st_mtime_ns, status.st_size)) != self._stamp:
-                self._stamp, self._kept = stamp, _Kept.model_validate_json(self.file.read_bytes())
+                self._kept = _Kept.model_validate_json(self.file.read_bytes())
+                self._stamp = stamp
         if self._kept and self._kept.cast == self._cast and self._kept.game.stands_for(self.game):
             return self._kept.book
         return self.outcome.book if self.outcome.game and self.outcome.game.stands_for(self.game) else None

@@ -39,21 +39,20 @@ class Checkup(NamedTuple):
     warnings: list[str]
 
     def __str__(self) -> str:
-        layout, backend = self.layout, self.backend
+        layout = self.layout
+        backend = self.backend
         fields = map(_describe, layout.observations + layout.actions)
         how = "compiled" if backend.native else "not compiled"
-        return "\n".join(
-            [
-                "The config and the game are ready to train.",
-                *fields,
-                f"  action mask: {'yes' if layout.masked else 'no'}",
-                *["  two teams: quality is measured against a fixed opponent"] * self.two_teams,
-                f"  traits: {some(layout.traits, 8)}",
-                f"  random play: return {self.random_return:.5g} in {self.episode_length:.0f} steps",
-                f"  the game runs {self.steps_per_second:,.0f} steps/s; learning will be on {backend.device}, {how}",
-                *(f"Warning: {warning}" for warning in self.warnings),
-            ]
-        )
+        lines = ["The config and the game are ready to train.", *fields]
+        lines.append(f"  action mask: {'yes' if layout.masked else 'no'}")
+        if self.two_teams:
+            lines.append("  two teams: quality is measured against a fixed opponent")
+        lines += [
+            f"  traits: {some(layout.traits, 8)}",
+            f"  random play: return {self.random_return:.5g} in {self.episode_length:.0f} steps",
+            f"  the game runs {self.steps_per_second:,.0f} steps/s; learning will be on {backend.device}, {how}",
+        ]
+        return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings])
 
 
 def check_game(config: Config) -> Checkup:
@@ -87,7 +86,7 @@ def check_game(config: Config) -> Checkup:
     if any(episode.length >= config.env.max_episode_steps for episode in first):
         warnings.append(f"Episodes are cut off at env.max_episode_steps, {config.env.max_episode_steps:,} steps.")
     if np.ptp([episode.score for episode in first]) == 0:
-        warnings.append("Random play always scored the same, so learning may be slow. Reward progress as well.")
+        warnings.append("Random play always had the same return, so learning may be slow. Reward progress as well.")
     unmoved = np.array(world.layout.traits)[np.ptp([episode.traits for episode in first], axis=0) == 0]
     if config.traits and len(unmoved):
         warnings.append(

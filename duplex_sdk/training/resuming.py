@@ -33,7 +33,8 @@ def require_same_run(new: Config, old: Config, folder: RunFolder) -> None:
 
 def extended(new: Budget, old: Budget, steps: int, seconds: float) -> Budget:
     """Whoever raises one limit of a run that the other has ended wants it to go on, so that other is dropped."""
-    by_steps, by_minutes = new.model_copy(update={"minutes": None}), new.model_copy(update={"steps": None})
+    by_steps = new.model_copy(update={"minutes": None})
+    by_minutes = new.model_copy(update={"steps": None})
     if new == old or old.spent(steps, seconds) < 1 or new.spent(steps, seconds) < 1:
         return new
     if new.steps == old.steps and new.minutes and by_minutes.spent(steps, seconds) < 1:
@@ -44,7 +45,8 @@ def extended(new: Budget, old: Budget, steps: int, seconds: float) -> Budget:
 
 
 def finished_notice(budget: Budget, steps: int, seconds: float, folder: RunFolder) -> str:
-    reached, raised = [], ""
+    reached = []
+    raised = ""
     if budget.steps and steps >= budget.steps:
         reached.append(f"budget.steps ({budget.steps:,})")
         raised += f" --set budget.steps={2 * steps}"

@@ -111,7 +111,8 @@ def _left_as_finished(config: Config, stored: Config, folder: RunFolder, console
 
 def _begin(learner: Learner, config: Config, folder: RunFolder, parent: RunFolder | None) -> None:
     """Refuses now the names that would not fit the cast once it is trained."""
-    space, characters = learner.policy.space, learner.policy.personalities()
+    space = learner.policy.space
+    characters = learner.policy.personalities()
     if parent:
         layout = parent.read_layout()
         old_config = parent.read_config()

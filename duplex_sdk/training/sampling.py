@@ -14,7 +14,8 @@ from duplex_sdk.spec.spaces import Field, Layout
 
 logger = logging.getLogger(__name__)
 
-MOST_STEPS, MOST_ROUNDS = 512, 64
+MOST_STEPS = 512
+MOST_ROUNDS = 64
 WHOLE_NUMBERS = 2**24  # past this, float32 skips some
 LEAST_REWARD = 1e-7  # the learners guard their divisions with constants that would drown smaller ones
 
@@ -25,7 +26,8 @@ class Sample(NamedTuple):
 
 
 def sample_game(world: World) -> Sample:
-    layout, random = world.layout, np.random.default_rng(0)
+    layout = world.layout
+    random = np.random.default_rng(0)
     rows = world.start(range(world.matches), restart=True)
     numbers: list[np.ndarray] = []
     shades: dict[Field, list[np.ndarray]] = {field: [] for field in layout.fields("image") if field.high[0] > 1}
@@ -67,7 +69,8 @@ def _require_full_range(field: Field, shades: np.ndarray) -> None:
 def _too_fine(layout: Layout, table: np.ndarray) -> list[str]:
     moments = Moments(table.shape[1])
     moments.add(table)
-    size, spread = np.abs(moments.mean), np.sqrt(moments.variance)
+    size = np.abs(moments.mean)
+    spread = np.sqrt(moments.variance)
     # A game that works in float32 has lost the changes already, and shows only a large constant.
     lost = (spread <= moments.resolution) & ((spread > FLOAT64_NOISE * size) | (size > WHOLE_NUMBERS))
     # A trait that only repeats one of the observation's numbers is named once.

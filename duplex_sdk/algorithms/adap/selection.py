@@ -12,8 +12,9 @@ from duplex_sdk.evaluation.measuring import FIRST_EPISODES, Measurer
 from duplex_sdk.evaluation.rollouts import CONFIRMATION_SEED
 from duplex_sdk.results.figures import VISIBLE, Rein, character_name
 from duplex_sdk.results.lineup import Lineup
+from duplex_sdk.results.quality import quality
 from duplex_sdk.results.scorebook import standard_errors
-from duplex_sdk.results.verdicts import falling_short, has_improved, quality
+from duplex_sdk.results.verdicts import falling_short, has_improved
 from duplex_sdk.spec.personality import at_full_skill
 from duplex_sdk.spec.sphere import latents_at
 
@@ -63,21 +64,23 @@ def _try_candidates(
     episodes = int(np.clip(TUNING.selection_effort * steps / one_each, TUNING.least_episodes, FIRST_EPISODES))
     records = evaluator.play(candidates, evaluator.seeds(CONFIRMATION_SEED, episodes))
 
-    scores, floor = evaluator.scores(records), evaluator.config.cast.quality_floor
-    returns = scores.mean(2)  # [candidate, context]
+    episode_returns = evaluator.returns(records)
+    floor = evaluator.config.cast.quality_floor
+    returns = episode_returns.mean(2)  # [candidate, context]
     # Candidates play the same seeds, so only the luck that they do not share with the best one matters.
-    best = scores[returns.argmax(0), np.arange(returns.shape[1])]
-    luck = np.minimum(standard_errors(scores), np.ma.filled(standard_errors(scores - best), np.inf))
-    cautious = quality(returns - TUNING.caution * luck, returns.max(0), evaluator.scores([random])[0].mean(1))
+    best = episode_returns[returns.argmax(0), np.arange(returns.shape[1])]
+    luck = np.minimum(standard_errors(episode_returns), np.ma.filled(standard_errors(episode_returns - best), np.inf))
+    cautious = quality(returns - TUNING.caution * luck, returns.max(0), evaluator.returns([random])[0].mean(1))
     passing = np.ma.filled(cautious.min(1), 1) >= floor + TUNING.safety * (1 - floor)
     traits = np.array([np.mean([episode.traits for part in record for episode in part], 0) for record in records])
-    return np.array(scores.mean((1, 2))), passing, traits
+    return np.array(episode_returns.mean((1, 2))), passing, traits
 
 
 def _unconfirmed(measurer: Measurer) -> list[int]:
     """Measures the cast, and gives the places of those that do not hold the floor."""
     lineup = Lineup.of_trained(measurer.evaluator.policy.personalities())
-    trained, floor = lineup.trained, measurer.evaluator.config.cast.quality_floor
+    trained = lineup.trained
+    floor = measurer.evaluator.config.cast.quality_floor
     measurer.settle(lineup)
     if not has_improved(measurer.book, trained):
         return []

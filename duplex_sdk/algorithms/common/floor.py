@@ -10,12 +10,13 @@ from duplex_sdk.evaluation.measuring import FIRST_EPISODES, Measurer
 from duplex_sdk.evaluation.rollouts import CONFIRMATION_SEED
 from duplex_sdk.results.figures import Rein, character_name
 from duplex_sdk.results.lineup import Lineup
+from duplex_sdk.results.quality import quality
 from duplex_sdk.results.scorebook import RANDOM, Page, standard_errors
-from duplex_sdk.results.verdicts import best_of, falling_short, has_improved, quality, worst_standings
+from duplex_sdk.results.verdicts import best_of, falling_short, has_improved, worst_standings
 
 OWN_SHARES = (0.85, 0.7, 0.55, 0.4, 0.25)  # of a reined character's style; the rest is its partner's
-PARTNERS = 3  # the best scorers, among whom a character finds the one that steadies it most
-PROMISE = 0.15  # of the way from the floor to the best: a blend that scores less is not worth confirming
+PARTNERS = 3  # the best players, among whom a character finds the one that steadies it most
+PROMISE = 0.15  # of the way from the floor to the best: a blend that reaches less is not worth confirming
 
 
 class Blend(NamedTuple):
@@ -27,9 +28,12 @@ def enforce_floor(measurer: Measurer, *_: object) -> dict[str, Rein]:
     """Blend each character that cannot be confirmed with a stronger one, as little as will do. Changes the policy.
 
     The blends are chosen on seeds of their own, so the book's figures are never from the episodes that chose them.
+    It serves as an Algorithm's `finish`, of whose arguments it needs only the first.
     """
-    evaluator, book = measurer.evaluator, measurer.book
-    lineup, floor = Lineup.of_trained(evaluator.policy.personalities()), evaluator.config.cast.quality_floor
+    evaluator = measurer.evaluator
+    book = measurer.book
+    lineup = Lineup.of_trained(evaluator.policy.personalities())
+    floor = evaluator.config.cast.quality_floor
     measurer.settle(lineup)
     if not has_improved(book, lineup.trained):
         return {}
@@ -62,8 +66,9 @@ def enforce_floor(measurer: Measurer, *_: object) -> dict[str, Rein]:
 
 
 def _next_blend(unreined: Evaluator, page: Page, own: int, partners: list[int], last: Blend | None) -> Blend | None:
-    """The least tightening that promises to hold the floor; failing that, the one that scores best, if any helps."""
-    pure, floor = unreined.policy.personalities(), unreined.config.cast.quality_floor
+    """The least tightening that promises to hold the floor; failing that, the best one, if any helps."""
+    pure = unreined.policy.personalities()
+    floor = unreined.config.cast.quality_floor
     shares = [share for share in OWN_SHARES if last is None or share < last.own_share]
     if not (partners and shares):
         return None
@@ -78,22 +83,24 @@ def _next_blend(unreined: Evaluator, page: Page, own: int, partners: list[int], 
     def mixed(blend: Blend) -> np.ndarray:
         return blend.own_share * pure[own] + (1 - blend.own_share) * pure[blend.partner]
 
-    (bar,), random = returns([pure[best]]), page.samples[RANDOM].mean_return
+    (bar,) = returns([pure[best]])
+    random = page.samples[RANDOM].mean_return
     tried: dict[Blend, float] = {}
     for share in shares:
         candidates = [Blend(partner, share) for partner in partners]
-        scores = returns([mixed(blend) for blend in candidates])
-        luck = np.minimum(standard_errors(scores), standard_errors(scores - bar))
-        cautious = quality(scores.mean(1) - luck, bar.mean(), random)
+        tried_returns = returns([mixed(blend) for blend in candidates])
+        luck = np.minimum(standard_errors(tried_returns), standard_errors(tried_returns - bar))
+        cautious = quality(tried_returns.mean(1) - luck, bar.mean(), random)
         if cautious.max() >= floor + PROMISE * (1 - floor):
             return candidates[cautious.argmax()]
-        tried |= zip(candidates, scores.mean(1), strict=True)
+        tried |= zip(candidates, tried_returns.mean(1), strict=True)
     strongest = max(tried, key=tried.__getitem__)
     return strongest if tried[strongest] > returns([mixed(last) if last else pure[own]]).mean() else None
 
 
 def _apply(evaluator: Evaluator, page: Page, own: int, blend: Blend) -> None:
-    policy, contexts = evaluator.policy, evaluator.contexts
+    policy = evaluator.policy
+    contexts = evaluator.contexts
     here = [contexts.decode(np.array(anchor), contexts.drawn) == page.context for anchor in policy.layout.contexts]
     policy.personality.rein_in(own, blend.partner, blend.own_share, here)
 

@@ -12,6 +12,7 @@ from duplex_sdk.algorithms.duplex.constraints import CastStats, Constraint
 from duplex_sdk.algorithms.duplex.episode_stats import EpisodeStats
 from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.config import Config
+from duplex_sdk.results.quality import quality
 from duplex_sdk.spec.spaces import Layout
 
 
@@ -99,7 +100,7 @@ class DiversityController:
         return CastStats(
             values=values,
             best=self.best,
-            qualities=values / self.best,
+            qualities=quality(values, self.best, random=0),
             pace=(values.clip(min=0) / stats.lengths.clip(min=1)).mean(1, keepdims=True) / units.scale[0],
             gaps=equations.nearest_gap(stats.traits / units.scale[1:] * units.sharpness),
             elapsed=elapsed,

@@ -25,7 +25,7 @@ from duplex_sdk.envs.world import Rows
 from duplex_sdk.networks.personality import SimplexLayer
 from duplex_sdk.networks.policy import Policy
 from duplex_sdk.results.figures import character_name, nearest_distances
-from duplex_sdk.results.verdicts import quality
+from duplex_sdk.results.quality import quality
 
 
 class DuplexLearner:
