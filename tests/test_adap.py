@@ -42,18 +42,19 @@ def test_the_regulariser_fills_every_good_door_and_plain_ppo_only_the_best(tmp_p
     def doors(diversity, entropy):
         overrides = "cast.size=3", f"algorithm.diversity={diversity}", f"algorithm.entropy={entropy}"
         cast = train_adap(Doors, tmp_path / str(diversity), *overrides, steps=6000, traits={"door": {"info": "door"}})
-        crowd = np.bincount(cast.act(np.zeros((100, 1)), cast.model.crowd(100)), minlength=6)
-        return {character.traits["door"] for character in cast.figures.characters}, crowd, str(cast.figures.problems)
+        whole_sphere = cast.policy.space.crowd(cast.policy.personalities(), reach=1, count=100, seed=0)
+        chosen = (cast.act(np.zeros((100, 1)), crowd) for crowd in (whole_sphere, cast.model.crowd(100)))
+        counts = [np.bincount(each, minlength=6) for each in chosen]
+        return {character.traits["door"] for character in cast.figures.characters}, *counts
 
-    cast, crowd, _ = doors(30, 0.3)
+    cast, population, _ = doors(30, 0.3)
     assert cast == {0, 1, 2}
-    assert crowd[:3].min() > 12 > crowd[3:].max()
+    assert population[:3].min() > 12 > population[3:].max()
     assert doors(0, 0.3)[1][0] > 95
-    # Overdone, it also fills bad doors. The floor keeps those out of the cast, and the crowd is reported.
-    cast, crowd, problems = doors(1000, 1)
-    assert crowd[3:].sum() > 15
+    # Overdone, it also fills bad doors. The floor keeps those out of the cast, and out of the crowd that ships.
+    cast, population, crowd = doors(1000, 1)
+    assert population[3:].sum() > 15 > crowd[3:].sum()
     assert cast <= {0, 1, 2}
-    assert "A crowd of random latents is under the quality floor" in problems
 
 
 def right_answers(run, game, *overrides, steps=3000):

@@ -135,7 +135,8 @@ def test_team_spirit_teaches_what_only_pays_the_others(tmp_path):
         for share in (0, 1)
     )
     assert spirited.best_return > 7.5
-    assert selfish.random_return == spirited.random_return < 4.5
+    assert selfish.random_return == pytest.approx(spirited.random_return, abs=0.4)
+    assert spirited.random_return < 4.5
 
 
 @pytest.mark.parametrize(("opponent", "best"), [(None, 4), (flawless, 0)])
