@@ -2,30 +2,26 @@
 
     python benchmarks/adap.py EXPERIMENT [--seeds 0 1 2] [--set KEY=VALUE ...]
 
-Figures come from the ONNX graph on unseen seeds. Runs are kept under runs/benchmarks and not trained again.
+Figures come from the ONNX graph on unseen seeds.
 """
 
-import argparse
-import json
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from casts import RUNS, SCORING_SEED, train
+from harness import evaluating, options, outcome, trained
+from records import record
+from suite import UNSEEN_SEEDS
 
 from duplex_sdk import Cast
 from duplex_sdk.config import parse_config, to_data
 from duplex_sdk.envs.episodes import Episode
-from duplex_sdk.envs.open import open_world
-from duplex_sdk.evaluation.evaluator import Evaluator
 from duplex_sdk.games.farm_rules import farm_rules
 from duplex_sdk.games.soccer_bots import BOTS
-from duplex_sdk.storage.folder import RunFolder
 
 MATCHES, SOCCER_GAMES, SEARCH_GAMES = 100, 1000, 96
 FUNCTIONS = {"x² + 0.5": lambda x: x**2 + 0.5, "−x": lambda x: -x, "x − 0.75": lambda x: x - 0.75}
@@ -41,10 +37,8 @@ WISHES: dict[str, Callable[..., float]] = {
 def play(cast: Cast, matches: int, personality: list[float] | None = None, **changes: Any) -> list[Episode]:
     """Each agent's episode in a crowd, or each match's for one personality. `changes` are laid over the config."""
     data = to_data(cast.config) | ({"traits": {}} if "traits" in changes else {})
-    config, seeds = parse_config(data, settings=changes), range(SCORING_SEED, SCORING_SEED + matches)
-    with closing(open_world(config)) as world:
-        evaluator = Evaluator(world, cast.policy, config)
-        evaluator.export(SCORING_SEED)
+    seeds = range(UNSEEN_SEEDS[0], UNSEEN_SEEDS[0] + matches)
+    with evaluating(cast, parse_config(data, settings=changes)) as evaluator:
         if personality:
             return evaluator.play(np.array([personality]), seeds)[0][0]
         # The thesis's population is the whole sphere, whatever the reach of the crowd that ships.
@@ -53,7 +47,7 @@ def play(cast: Cast, matches: int, personality: list[float] | None = None, **cha
 
 
 def mean_return(episodes: list[Episode]) -> float:
-    return np.mean([episode.score for episode in episodes])
+    return float(np.mean([episode.score for episode in episodes]))
 
 
 def functions(cast: Cast) -> dict:
@@ -98,7 +92,7 @@ def niche(cast: Cast) -> dict:
     hits = np.array([episode.totals for episode in crowd if episode.totals.any()])
     shares = hits / hits.sum(1, keepdims=True)
     bits = -(shares * np.log2(shares.clip(min=1e-12))).sum(1)
-    return {"reward": mean_return(crowd), "entropy": bits.mean(), "hunters": (shares[:, 0] > 0.5).mean()}
+    return {"return": mean_return(crowd), "entropy": bits.mean(), "hunters": (shares[:, 0] > 0.5).mean()}
 
 
 def profiles(cast: Cast) -> dict:
@@ -107,7 +101,7 @@ def profiles(cast: Cast) -> dict:
     traits = {name: {"info": f"{name}_hits"} for name in targets}
     crowd = play(cast, 3 * MATCHES, traits=traits | {str(i): {"observation": f"profile.{i}"} for i in range(3)})
     hits, strong = np.array([e.totals[:3] for e in crowd]), np.array([e.traits[3:] for e in crowd]) > 0.4
-    figures = {"reward": mean_return(crowd)}
+    figures = {"return": mean_return(crowd)}
     for i, name in enumerate(targets):
         for label, who in ((f"{name}s: own", strong[:, i]), (f"{name}s: others'", ~strong[:, i])):
             figures[label] = hits[who, i].sum() / max(hits[who].sum(), 1)
@@ -116,15 +110,16 @@ def profiles(cast: Cast) -> dict:
 
 def changes(cast: Cast) -> dict:
     """Steps lived after `duplex adapt`, and the slowest of those commands."""
-    figures, seconds = {"base reward": mean_return(play(cast, MATCHES))}, []
+    figures, seconds = {"base return": mean_return(play(cast, MATCHES))}, []
     for rules in CHANGES:
         name, began = f"{rules}-{time.time_ns()}", time.perf_counter()
-        command = ["-m", "duplex_sdk", "adapt", cast.run, "--name", name, "--set", f"env.kwargs.rules={rules}"]
-        subprocess.run([sys.executable, *command], check=True, stdout=sys.stderr)
+        command = ["adapt", str(cast.run), "--name", name, "--set", f"env.kwargs.rules={rules}"]
+        subprocess.run([sys.executable, "-m", "duplex_sdk", *command], check=True, stdout=sys.stderr)
         seconds.append(time.perf_counter() - began)
         winner = Cast.load(cast.run).model.personality(name).tolist()
         episodes = play(cast, MATCHES, winner, env={"kwargs": {"rules": rules}})
-        figures[f"{rules} ({farm_rules(rules, {}).health:g})"] = np.mean([episode.length for episode in episodes])
+        figures[rules] = float(np.mean([episode.length for episode in episodes]))
+        figures[f"{rules}: health"] = farm_rules(rules, {}).health
     return figures | {"slowest search s": max(seconds)}
 
 
@@ -155,28 +150,22 @@ EXPERIMENTS: dict[str, tuple[str, Callable[[Cast], dict]]] = {
 ROWS = {"ppo": PLAIN, "adap": (), "concatenation": ("algorithm.model=concatenation",)}
 
 
-def result(experiment: str, row: str, seed: int, overrides: list[str]) -> dict:
-    config, measure = EXPERIMENTS[experiment]
-    run = RUNS / "-".join([experiment, row, str(seed), *overrides])
-    if not (run / "cast.safetensors").exists():
-        train(run, config, *ROWS[row], "cast.calibrate=false", f"seed={seed}", *overrides)
-    if not (saved := run / "result.json").exists():
-        figures = measure(Cast.load(run)) | {"training s": RunFolder(run).load_cast()[1].seconds}
-        saved.write_text(json.dumps({name: float(value) for name, value in figures.items()}))
-    return json.loads(saved.read_text())
+def measure(experiment: str, row: str, seed: int, overrides: list[str]) -> None:
+    config, figures_of = EXPERIMENTS[experiment]
+    name = "-".join([experiment, row, *overrides])
+    cast = trained(name, seed, config, *ROWS[row], "cast.calibrate=false", *overrides)
+    record("adap", name, figures_of(cast) | {"training s": outcome(cast.run).seconds}, seed)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = options(__doc__)
     parser.add_argument("experiment", choices=EXPERIMENTS)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=["ppo", "adap"])
     parser.add_argument("--set", nargs="+", default=[], dest="overrides")
     arguments = parser.parse_args()
     for row in arguments.rows:
-        results = [result(arguments.experiment, row, seed, arguments.overrides) for seed in arguments.seeds]
-        for name in results[0]:
-            print(f"| {row} | {name} | {', '.join(format(each[name], '.4g') for each in results)} |", flush=True)
+        for seed in arguments.seeds:
+            measure(arguments.experiment, row, seed, arguments.overrides)
 
 
 if __name__ == "__main__":

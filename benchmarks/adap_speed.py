@@ -6,13 +6,12 @@ They take turns, each with one thread and the game in its own process. ADAP's ti
 """
 
 import argparse
-import json
 import subprocess
-import sys
-import time
-from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
+
+from harness import steps_per_second
+from peer_environment import peer_command
+from records import record
 
 STEPS, COPIES, ROLLOUT, BATCH, WIDTH = 49_152, 16, 4096, 256, 64
 CASES = [("CartPole-v1", 10), ("CartPole-v1", 4), ("Pendulum-v1", 10)]  # the thesis has 10 passes, and the default is 4
@@ -23,55 +22,27 @@ OURS = {
 }
 
 
-def peer_rate(game: str, passes: int) -> float:
-    """Runs in the peers' environment."""
-    import torch
-    from stable_baselines3 import PPO
-    from stable_baselines3.common.env_util import make_vec_env
-
-    torch.set_num_threads(1)
-    settings = {"n_steps": ROLLOUT // COPIES, "batch_size": BATCH, "policy_kwargs": {"net_arch": [WIDTH, WIDTH]}}
-    model = PPO("MlpPolicy", make_vec_env(game, COPIES), n_epochs=passes, device="cpu", **settings)
-    began = time.perf_counter()
-    model.learn(STEPS)
-    return STEPS / (time.perf_counter() - began)
-
-
-def our_rate(game: str, passes: int, overrides: tuple[str, ...]) -> float:
-    import duplex_sdk
-    from duplex_sdk.storage.folder import RunFolder
-
+def rates(game: str, passes: int) -> dict[str, float]:
+    peer = peer_command("peer_ppo_speed.py", game, passes, STEPS, COPIES, ROLLOUT, BATCH, WIDTH)
     config = {
         "env": {"id": game, "copies": COPIES, "workers": 0},
         "cast": {"size": 1, "calibrate": False},
         "algorithm": {"name": "adap", "width": WIDTH, "batch_size": BATCH, "rollout_steps": ROLLOUT, "passes": passes},
         "budget": {"steps": STEPS},
     }
-    with TemporaryDirectory() as folder:
-        duplex_sdk.train(config, folder, overrides=overrides, quiet=True)
-        outcome = RunFolder(Path(folder)).load_cast()[1]
-    return outcome.steps / outcome.seconds
+    theirs = float(subprocess.check_output(peer))
+    return {"SB3": theirs} | {name: steps_per_second(config, overrides) for name, overrides in OURS.items()}
 
 
 def main() -> None:
-    from peer_environment import peer_command
-
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--repeats", type=int, default=3)
     repeats = parser.parse_args().repeats
-    print(f"| Game | Passes | SB3's steps/s | {' | '.join(OURS)} |\n" + "|---" * (3 + len(OURS)) + "|")
     for game, passes in CASES:
-        rounds = []
-        for _ in range(repeats):
-            peer = json.loads(subprocess.check_output(peer_command(Path(__file__).name, "--peer", game, passes)))
-            rounds.append([peer, *(our_rate(game, passes, overrides) for overrides in OURS.values())])
-        peer, *ours = map(median, zip(*rounds, strict=True))
-        cells = " | ".join(f"{rate:,.0f} ({rate / peer:.1f}x)" for rate in ours)
-        print(f"| {game} | {passes} | {peer:,.0f} | {cells} |", flush=True)
+        rounds = [rates(game, passes) for _ in range(repeats)]
+        medians = {name: median(each[name] for each in rounds) for name in rounds[0]}
+        record("adap_speed", f"{game}, {passes} passes", medians)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--peer"]:
-        print(peer_rate(sys.argv[2], int(sys.argv[3])))
-    else:
-        main()
+    main()

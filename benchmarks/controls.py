@@ -3,23 +3,26 @@
 python benchmarks/controls.py {walker-dials,arena-dials,warm} [--seeds 0 1 2]
 """
 
-import argparse
-from contextlib import closing
 from itertools import combinations
 
+import arena
 import numpy as np
-from arena import nearest, traits
-from casts import RUNS, SCORING_SEED, SUITES, result
+from harness import evaluating, headline, options, trained, unseen_figures
+from records import record
+from suite import UNSEEN_SEEDS
 
 from duplex_sdk import Cast, train
-from duplex_sdk.envs.open import open_world
 from duplex_sdk.envs.world import FIRST, Rows
 from duplex_sdk.evaluation.evaluator import Evaluator
 from duplex_sdk.evaluation.rollouts import play
 from duplex_sdk.export.graph import Inputs
-from duplex_sdk.networks.policy import DIAL_SETTINGS
+from duplex_sdk.networks.personality import DIAL_SETTINGS
 
-SEEDS = range(SCORING_SEED, SCORING_SEED + 20)
+CASTS = {
+    "walker-dials": ("samples/walker.yaml", "traits.height.dial=true", "traits.lean.dial=true"),
+    "arena-dials": (arena.CONFIG, "traits.attacks.dial=true", "traits.cover.dial=true"),
+}
+WEAK = 0.75  # a quality
 DIFFICULTIES, SWITCH_EVERY = (0.3, 0.5, 0.7), 100
 REBALANCE = "env.kwargs.enemy_damage=1.8"  # 20% more
 
@@ -27,75 +30,79 @@ REBALANCE = "env.kwargs.enemy_damage=1.8"  # 20% more
 def switching(evaluator: Evaluator) -> float:
     """The mean return when each episode goes through the characters in an order of its own."""
     pure, steps = evaluator.policy.personalities(), np.zeros(evaluator.world.seats, int)
-    orders = np.random.default_rng(0).permuted(np.tile(np.arange(len(pure)), (len(SEEDS), 1)), axis=1)
+    orders = np.random.default_rng(0).permuted(np.tile(np.arange(len(pure)), (len(UNSEEN_SEEDS), 1)), axis=1)
 
     def player(rows: Rows, match: np.ndarray) -> np.ndarray:
         steps[rows.seat] = np.where(rows.status == FIRST, 0, steps[rows.seat] + 1)
         who = pure[orders[match, steps[rows.seat] // SWITCH_EVERY % len(pure)]]
         return evaluator.graph.act(Inputs(rows.frames, who, rows["mask"], np.empty((len(rows), 0))), "action")[0]
 
-    return np.mean([episode.score for episode in play(evaluator.world, player, SEEDS)])
+    return float(np.mean([episode.score for episode in play(evaluator.world, player, UNSEEN_SEEDS)]))
 
 
-def try_controls(cast: Cast) -> None:
+def try_controls(cast: Cast, evaluator: Evaluator) -> dict[str, float]:
     model, who = cast.model, cast.characters
-    with closing(open_world(cast.config)) as world:
-        evaluator = Evaluator(world, cast.policy, cast.config)
-        evaluator.export(SEEDS[0])
-        scores = evaluator.scores
-        own, random = evaluator.play(cast.policy.personalities(), SEEDS), evaluator.play_at_random(SEEDS)
-        baseline = scores([random]).mean()
-        span = scores(own).mean((1, 2)) - baseline
+    baseline = evaluator.returns([evaluator.play_at_random(UNSEEN_SEEDS)]).mean()
 
-        def measure(records: list) -> tuple[np.ndarray, np.ndarray]:
-            means = np.array([np.mean([episode.traits for episode in record[0]], 0) for record in records])
-            return (scores(records).mean((1, 2)) - baseline) / span.max(), means
+    def played(personalities: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Each one's return over that of random play, and its mean traits."""
+        records = evaluator.play(np.array(personalities), UNSEEN_SEEDS)
+        means = np.array([np.mean([episode.traits for episode in own[0]], 0) for own in records])
+        return evaluator.returns(records).mean((1, 2)) - baseline, means
 
-        def played(personalities: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-            return measure(evaluator.play(np.array(personalities), SEEDS))
+    own_gains, own_traits = played(list(cast.policy.personalities()))
+    best = own_gains.max()
+    blend_gains, _ = played([model.personality({a: 1, b: 1}) for a, b in combinations(who, 2)])
+    figures = {
+        "best_return": best + baseline,
+        "worst_quality": own_gains.min() / best,
+        "worst_blend": blend_gains.min() / best,
+        "switching": (switching(evaluator) - baseline) / best,
+    }
+    dial_gains = []
+    for dial in cast.config.dials:
+        sweep = [played([model.personality(name, {dial: x}) for name in who]) for x in DIAL_SETTINGS]
+        dial_gains += [gains for gains, _ in sweep]
+        values = np.array([means[:, evaluator.world.layout.traits.index(dial)] for _, means in sweep])
+        figures[f"{dial}: span"] = np.ptp(values.mean(1))
+        figures[f"{dial}: monotone"] = (np.diff(values, axis=0) >= 0).all(0).sum()
+    figures["worst_setting"] = np.min(dial_gains) / best
+    figures["weak_settings"] = (np.array(dial_gains) / best < WEAK).sum()
+    figures["still_themselves"] = 0
+    for difficulty in DIFFICULTIES:
+        gains, means = played([model.personality(name, difficulty=difficulty) for name in who])
+        kept = gains / own_gains
+        figures[f"difficulty {difficulty}: mean"] = kept.mean()
+        figures[f"difficulty {difficulty}: least"] = kept.min()
+        figures[f"difficulty {difficulty}: most"] = kept.max()
+        figures["still_themselves"] += arena.recognised_among(means, own_traits).sum()
+    return figures
 
-        print(f"best {span.max() + baseline:.0f}, worst quality {span.min() / span.max():.3f}")
-        blends = played([model.personality({a: 1, b: 1}) for a, b in combinations(who, 2)])[0]
-        print(f"midpoint blends: worst {blends.min():.3f}, {(blends < 0.75).sum()} of {len(blends)} under 0.75")
-        for dial in cast.config.dials:
-            sweep = [
-                played([model.personality(c, {dial: x}) for c in who]) if x else measure(own) for x in DIAL_SETTINGS
-            ]
-            quality = np.array([each for each, _ in sweep])
-            values = np.array([means[:, world.layout.traits.index(dial)] for _, means in sweep])
-            print(
-                f"{dial}: {values.mean(1).round(3)}, span {np.ptp(values.mean(1)):.3f}, monotone on "
-                f"{(np.diff(values, axis=0) >= 0).all(0).sum()} characters, worst quality {quality.min():.3f}, "
-                f"{(quality < 0.75).sum()} of {quality.size} under 0.75"
-            )
-        print(f"switching: quality {(switching(evaluator) - baseline) / span.max():.3f}")
-        for difficulty in DIFFICULTIES:
-            quality, means = played([model.personality(c, difficulty=difficulty) for c in who])
-            shares, kept = quality * span.max() / span, (nearest(means, measure(own)[1]) == range(len(who))).sum()
-            print(f"difficulty {difficulty}: mean {shares.mean():.2f}, {shares.round(2)}, {kept} nearest to themselves")
 
-
-def try_warm_start(old: Cast) -> None:
+def try_warm_start(seed: int) -> None:
     """Beside a cold start on the same quarter of the steps."""
+    old = trained("arena", seed, arena.CONFIG)
+    assert old.config.budget.steps
     overrides = [REBALANCE, f"budget.steps={old.config.budget.steps // 4}"]
-    before = traits(old, len(SEEDS)).mean(1)
+    before = arena.traits(old, len(UNSEEN_SEEDS)).mean(1)
     for name, parent in (("warm", old.run), ("cold", None)):
         run = old.run.with_name(f"{old.run.name}-{name}")
         cast = train(old.run / "config.yaml", run, resume=True, start_from=parent, overrides=overrides, quiet=True)
-        figures, kept = cast.evaluate(seed=SCORING_SEED), nearest(traits(cast, len(SEEDS)).mean(1), before)
-        print(f"{name}: best {figures.best_return:.0f}, worst quality {figures.worst_quality:.3f}, nearest to {kept}")
+        kept = arena.recognised_among(arena.traits(cast, len(UNSEEN_SEEDS)).mean(1), before).sum()
+        record("controls", name, headline(unseen_figures(cast)) | {"still_themselves": kept}, seed)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=[*SUITES["dials"], "warm"])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser = options(__doc__)
+    parser.add_argument("what", choices=[*CASTS, "warm"])
     arguments = parser.parse_args()
-    suite, name = ("arena", "arena") if arguments.what == "warm" else ("dials", arguments.what)
     for seed in arguments.seeds:
-        result(name, seed, *SUITES[suite][name])
-        print(f"\n{name}, seed {seed}")
-        (try_warm_start if arguments.what == "warm" else try_controls)(Cast.load(RUNS / f"{name}-{seed}"))
+        if arguments.what == "warm":
+            try_warm_start(seed)
+        else:
+            cast = trained(arguments.what, seed, *CASTS[arguments.what])
+            with evaluating(cast) as evaluator:
+                record("controls", arguments.what, try_controls(cast, evaluator), seed)
 
 
 if __name__ == "__main__":

@@ -7,9 +7,9 @@ import sys
 
 import gymnasium as gym
 import numpy as np
-from casts import SCORING_SEED
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from suite import UNSEEN_SEEDS
 
 from duplex_sdk import Cast
 from duplex_sdk.games.locomotion import TASKS
@@ -23,7 +23,8 @@ INCHES = 5.5
 
 def draw_strip(axes: Axes, cast: Cast, name: str, context: dict, colour: str, room: tuple[float, float]) -> None:
     env = gym.make(cast.config.env.id)
-    sketch, (observation, info) = LocomotionSketch(env.unwrapped.game), env.reset(seed=SCORING_SEED, options=context)
+    sketch = LocomotionSketch(env.unwrapped.game)
+    observation, info = env.reset(seed=UNSEEN_SEEDS[0], options=context)
     moments = list(FIRST + round(SECONDS_APART * sketch.rate) * np.arange(MOMENTS))
     for step in range(moments[-1] + 1):
         observation, *_, info = env.step(cast.act(observation, name, context=context))

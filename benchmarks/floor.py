@@ -1,62 +1,52 @@
 """Whether `meets_floor` is true: each character that training confirmed plays 200 fresh episodes.
 
-    python benchmarks/floor.py CONFIG [CONFIG ...] [--seeds 0 1 2]
-
-Each run is kept under runs/benchmarks and not trained again, so delete that folder after changing the learner.
+python benchmarks/floor.py CONFIG [CONFIG ...] [--seeds 0 1 2]
 """
 
-import argparse
-import json
-import subprocess
 from pathlib import Path
+from typing import Any
 
-from casts import RUNS, SCORING_SEED, train_command
-
-from duplex_sdk import Cast
+from harness import options, trained
+from records import record
+from suite import UNSEEN_SEEDS
 
 EPISODES = 200
-LEEWAY = 0.02
+CLAIMS = {"name", "episodes", "quality", "quality_low", "meets_floor", "reined_in"}
 
 
-def result(config: Path, seed: int) -> dict:
-    run = RUNS / f"{config.stem}-{seed}"
-    saved = run / "floor.json"
-    if not saved.exists():
-        # Calibration leaves the characters themselves as they are.
-        subprocess.run([*train_command(run, config, f"seed={seed}", "cast.calibrate=false"), "--resume"], check=True)
-        cast = Cast.load(run)
-        claimed, fresh = cast.figures, cast.evaluate(EPISODES, SCORING_SEED)
-        characters = [
-            own.model_dump(include={"name", "episodes", "quality", "quality_low", "meets_floor", "reined_in"})
-            | {"fresh_quality": again.quality}
-            for own, again in zip(claimed.characters, fresh.characters, strict=True)
-        ]
-        whole = fresh.model_dump(include={"quality_floor", "best_return", "spread", "closest_pair", "crowd_quality"})
-        saved.write_text(json.dumps({"game": config.stem, "seed": seed, "characters": characters} | whole))
-    return json.loads(saved.read_text())
+def verdicts(characters: list[dict[str, Any]], floor: float) -> dict[str, float]:
+    confirmed = [character for character in characters if character["meets_floor"]]
+    figures = {
+        "characters": len(characters),
+        "confirmed": len(confirmed),
+        "most_episodes": max(character["episodes"] for character in characters),
+        "wrongly_confirmed": sum(character["fresh_quality"] < floor for character in confirmed),
+    }
+    if confirmed:
+        figures["worst_claimed"] = min(character["quality"] for character in confirmed)
+        figures["worst_fresh"] = min(character["fresh_quality"] for character in confirmed)
+    return figures
+
+
+def measure(config: Path, seed: int) -> None:
+    # Calibration leaves the characters themselves as they are.
+    cast = trained(f"floor-{config.stem}", seed, config, "cast.calibrate=false")
+    fresh = cast.evaluate(EPISODES, UNSEEN_SEEDS[0])
+    characters = [
+        own.model_dump(include=CLAIMS) | {"fresh_quality": again.quality}
+        for own, again in zip(cast.figures.characters, fresh.characters, strict=True)
+    ]
+    whole = fresh.model_dump(include={"quality_floor", "best_return", "spread", "closest_pair", "crowd_quality"})
+    record("floor", config.stem, verdicts(characters, fresh.quality_floor) | whole, seed, characters=characters)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = options(__doc__)
     parser.add_argument("configs", type=Path, nargs="+")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     arguments = parser.parse_args()
-    results = [result(config.resolve(), seed) for seed in arguments.seeds for config in arguments.configs]
-
-    print("| Game | Seed | Confirmed | Episodes | Worst confirmed quality | On fresh episodes | Holds |")
-    print("|---" * 7 + "|")
-    for each in results:
-        confirmed = [character for character in each["characters"] if character["meets_floor"]]
-        episodes = [character["episodes"] for character in each["characters"]]
-        claimed, fresh = (min((c[key] for c in confirmed), default=1) for key in ("quality", "fresh_quality"))
-        cells = [
-            each["game"],
-            each["seed"],
-            f"{len(confirmed)} of {len(episodes)}",
-            f"{min(episodes)} to {max(episodes)}",
-        ]
-        cells += [f"{claimed:.3f}", f"{fresh:.3f}", "yes" if fresh >= each["quality_floor"] - LEEWAY else "NO"]
-        print("| " + " | ".join(map(str, cells)) + " |")
+    for seed in arguments.seeds:
+        for config in arguments.configs:
+            measure(config.resolve(), seed)
 
 
 if __name__ == "__main__":

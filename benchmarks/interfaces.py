@@ -19,6 +19,16 @@ import numpy as np
 from duplex_sdk.runtime import Model
 
 SIZES = {"small": (3, 20), "large": (30, 200)}  # characters, and numbers observed
+COMMANDS = {
+    "help": "--help",
+    "check": "check cast.yaml",
+    "train": "train cast.yaml --out run",
+    "evaluate": "evaluate run",
+    "test": "test run expect.yaml",
+    "report": "report run",
+    "export": "export run --out cast.onnx",
+    "export for ML-Agents": "export run --target mlagents --out agent.onnx",
+}
 
 
 class Drift(gym.Env):
@@ -46,34 +56,36 @@ def command(folder: Path, *words: str) -> float:
     return time.perf_counter() - began
 
 
-def runtime_overhead(model: Model, npcs: int) -> str:
+def runtime_overhead(model: Model, npcs: int) -> dict[str, float]:
     """The runtime, with a name for each NPC, against onnxruntime on inputs that are ready."""
     names = [model.characters[i % len(model.characters)] for i in range(npcs)]
     seen = np.random.default_rng(0).normal(size=(npcs, *model.manifest["inputs"][0]["shape"])).astype(np.float32)
     feed = {"observation": seen, "personality": np.array([model.personality(name) for name in names])}
     calls = partial(model.act, seen, names), partial(model.session.run, ["action"], feed)
     ours, bare = np.median([[timeit.timeit(call, number=5) / 5 for call in calls] for _ in range(60)], 0)
-    return f"{1000 * ours:.3g} ms, {ours / bare:.2f} times bare"
+    return {f"act {npcs}: ms": 1000 * ours, f"act {npcs}: times bare": ours / bare}
 
 
-def measure(folder: Path, characters: int, size: int) -> dict[str, str]:
+def measure(folder: Path, characters: int, size: int) -> dict[str, float]:
     env = {"id": f"{__file__}:Drift", "kwargs": {"size": size}}
     config = {"env": env, "cast": {"size": characters}, "budget": {"steps": 20_000}}
     (folder / "cast.yaml").write_text(json.dumps(config))
     (folder / "expect.yaml").write_text("expect: [{mean: length, at_least: 1}]")
-    lines = "--help", "check cast.yaml", "train cast.yaml --out run", "evaluate run", "test run expect.yaml"
-    lines += "report run", "export run --out cast.onnx", "export run --target mlagents --out agent.onnx"
-    results = {f"duplex {line}": f"{command(folder, *line.split()):.1f} s" for line in lines}
-    model = Model.load(folder / "cast.onnx")
-    results["The model's size"] = f"{(folder / 'cast.onnx').stat().st_size / 1000:.0f} kB"
-    results["Model.load"] = f"{1000 * timeit.timeit(lambda: Model.load(folder / 'cast.onnx'), number=1):.0f} ms"
-    return results | {f"Model.act, {npcs:,} NPCs": runtime_overhead(model, npcs) for npcs in (1, 1000)}
+    figures = {f"{name}: s": command(folder, *line.split()) for name, line in COMMANDS.items()}
+    file = folder / "cast.onnx"
+    model = Model.load(file)
+    figures["model: kB"] = file.stat().st_size / 1000
+    figures["load: ms"] = 1000 * timeit.timeit(lambda: Model.load(file), number=1)
+    return figures | runtime_overhead(model, 1) | runtime_overhead(model, 1000)
+
+
+def main() -> None:
+    from records import record  # here, because each timed command imports this file for its game
+
+    for name, sizes in SIZES.items():
+        with TemporaryDirectory() as folder:
+            record("interfaces", name, measure(Path(folder), *sizes))
 
 
 if __name__ == "__main__":
-    columns = []
-    for sizes in SIZES.values():
-        with TemporaryDirectory() as folder:
-            columns.append(measure(Path(folder), *sizes))
-    for row in columns[0]:
-        print(f"| {row} | {' | '.join(column[row] for column in columns)} |")
+    main()

@@ -5,7 +5,6 @@
 Each pair trains at the same time, on a core each, so that both meet the same machine. Needs mpe2 and Box2D.
 """
 
-import argparse
 import json
 import os
 import subprocess
@@ -13,11 +12,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
-from casts import SCORING_SEED, train_command
+from harness import options, outcome, train_command, unseen_figures
 from peer_environment import peer_command
+from records import record
 
 from duplex_sdk import Cast
-from duplex_sdk.storage.folder import RunFolder
 
 # Game: env.id, the cast's budget in steps, the return to pass, and the most seconds that the peer trains.
 GAMES = {
@@ -37,7 +36,7 @@ def on_core(core: int, command: list[str]) -> subprocess.Popen:
         me.cpu_affinity(cores)
 
 
-def compare(name: str, seed: int, folder: Path) -> str:
+def compare(name: str, seed: int, folder: Path) -> dict[str, float]:
     game, steps, goal, limit = GAMES[name]
     (folder / "cast.yaml").write_text(json.dumps({"env": {"id": game}, "budget": {"steps": steps}, "seed": seed}))
     peer = on_core(1, peer_command("peer_ppo.py", name, seed, goal, limit))
@@ -45,29 +44,28 @@ def compare(name: str, seed: int, folder: Path) -> str:
     began = psutil.Process(trainer.pid).create_time()
     trainer.communicate()
     whole = (folder / "run/cast.safetensors").stat().st_mtime - began
-    curve = json.loads(peer.communicate()[0].splitlines()[-1])
-
-    seconds, figures = (
-        RunFolder(folder / "run").load_cast()[1].seconds,
-        Cast.load(folder / "run").evaluate(20, SCORING_SEED),
-    )
-    returns = [character.mean_return for character in figures.characters]
-    ours = f"{returns[0]:.4g} | {min(returns):.4g} | {seconds:.0f} | {whole:.0f}"
-    passed = f"{curve[-1][0]:.0f}" if curve[-1][1] >= goal else f"over {curve[-1][0]:.0f}"
-    return f"| {name} | {seed} | {goal} | {ours} | {curve[-1][1]:.4g} | {passed} |"
+    peer_seconds, peer_return = json.loads(peer.communicate()[0].splitlines()[-1])[-1]
+    returns = [character.mean_return for character in unseen_figures(Cast.load(folder / "run")).characters]
+    return {
+        "steps": steps,
+        "goal": goal,
+        "lead_return": returns[0],
+        "worst_return": min(returns),
+        "training_seconds": outcome(folder / "run").seconds,
+        "command_seconds": whole,
+        "peer_return": peer_return,
+        "peer_seconds": peer_seconds,
+    }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = options(__doc__)
     parser.add_argument("games", nargs="*", default=list(GAMES), help=", ".join(GAMES))
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     arguments = parser.parse_args()
-    print("| Game | Seed | Goal | Lead | Worst | Training s | Whole command s | PPO's return | PPO's training s |")
-    print("|---" * 9 + "|")
     for name in arguments.games:
         for seed in arguments.seeds:
             with TemporaryDirectory() as folder:
-                print(compare(name, seed, Path(folder)), flush=True)
+                record("outside", name, compare(name, seed, Path(folder)), seed)
 
 
 if __name__ == "__main__":

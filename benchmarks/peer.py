@@ -5,23 +5,20 @@ import importlib
 import time
 
 import numpy as np
+from peer_candidates import SAC, quick_sac
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.vec_env import VecNormalize
 
-COPIES, UPDATES_PER_ROUND = 12, 4
-TUNED = {"n_steps": 3, "learning_rate": 1e-3, "tau": 0.01, "ent_coef": "auto_0.1", "learning_starts": 5000}
+COPIES = quick_sac().copies
+UPDATES_PER_ROUND = SAC["gradient_steps"]
+SETTINGS = {"sbx": quick_sac().settings, "stable_baselines3": SAC | {"policy_kwargs": {"net_arch": [128, 128]}}}
 
 
-def make(library: str, seed: int) -> object:
+def make(library: str, seed: int) -> BaseAlgorithm:
     env = VecNormalize(make_vec_env("Walker2d-v5", COPIES, seed=seed), norm_reward=False)
-    network: dict = {"net_arch": [128, 128]}
-    # Stable-Baselines3 has neither a policy delay nor layer normalisation.
-    own = {"policy_delay": 2, "policy_kwargs": network | {"layer_norm": True}} if library == "sbx" else {}
-    settings = TUNED | {"policy_kwargs": network} | own
-    return importlib.import_module(library).SAC(
-        "MlpPolicy", env, gradient_steps=UPDATES_PER_ROUND, seed=seed, **settings
-    )
+    return importlib.import_module(library).SAC("MlpPolicy", env, seed=seed, **SETTINGS[library])
 
 
 def race(seed: int, goal: float) -> None:
@@ -38,7 +35,7 @@ def race(seed: int, goal: float) -> None:
 
 def updates_per_second(library: str, seconds: float) -> None:
     model = make(library, 0)
-    model.learn(TUNED["learning_starts"] + 10 * COPIES)
+    model.learn(SAC["learning_starts"] + 10 * COPIES)
     model.set_logger(configure(None, []))
     began, updates = time.perf_counter(), 0
     while time.perf_counter() - began < seconds:

@@ -7,6 +7,15 @@ the others trade steps for time: more copies of the game, larger batches, fewer 
 from typing import Any, NamedTuple
 
 ENDLESS = 10**8  # the steps that a peer is asked for; DQN's exploration is a fraction of them
+# What both libraries take. Stable-Baselines3 has neither a policy delay nor layer normalisation.
+SAC: dict[str, Any] = {
+    "n_steps": 3,
+    "learning_rate": 1e-3,
+    "tau": 0.01,
+    "ent_coef": "auto_0.1",
+    "learning_starts": 5000,
+    "gradient_steps": 4,
+}
 
 
 class Candidate(NamedTuple):
@@ -28,10 +37,9 @@ def quick_ppo(library: str, copies: int = 16, **changes: Any) -> Candidate:
 
 
 def quick_sac(width: int = 128, copies: int = 12, **changes: Any) -> Candidate:
-    """What peer.py has tuned on Walker2d."""
-    settings = {"n_steps": 3, "learning_rate": 1e-3, "tau": 0.01, "ent_coef": "auto_0.1", "learning_starts": 5000}
-    settings |= {"gradient_steps": 4, "policy_delay": 2}
-    settings["policy_kwargs"] = {"net_arch": [width, width], "layer_norm": True}
+    """Tuned on Walker2d."""
+    network = {"net_arch": [width, width], "layer_norm": True}
+    settings = SAC | {"policy_delay": 2, "policy_kwargs": network}
     return Candidate("sbx", "SAC", copies, settings | changes)
 
 
@@ -42,20 +50,13 @@ def quick_dqn(exploring_steps: int, **changes: Any) -> Candidate:
 
 
 SB3 = "stable_baselines3"
-SPREAD = {"n_steps": 50, "batch_size": 300, "gamma": 0.95, "n_epochs": 8}
+CARTPOLE = {"n_steps": 32, "batch_size": 256, "gae_lambda": 0.8, "gamma": 0.98, "n_epochs": 20, "learning_rate": 1e-3}
+SPREAD: dict[str, Any] = {"n_steps": 50, "batch_size": 300, "gamma": 0.95, "n_epochs": 8}
 # For a game from the command line.
 GENERAL = {"SB3 PPO": quick_ppo(SB3), "SBX PPO": quick_ppo("sbx")}
 
 CANDIDATES: dict[str, dict[str, Candidate]] = {
-    "CartPole": {
-        "SB3 PPO, Zoo, constant rates": Candidate(
-            SB3,
-            "PPO",
-            8,
-            {"n_steps": 32, "batch_size": 256, "gae_lambda": 0.8, "gamma": 0.98, "n_epochs": 20, "learning_rate": 1e-3},
-            scale_observations=False,
-        ),
-    },
+    "CartPole": {"SB3 PPO, Zoo, constant rates": Candidate(SB3, "PPO", 8, CARTPOLE, scale_observations=False)},
     "MountainCarContinuous": {
         "SB3 PPO": quick_ppo(SB3, ent_coef=0.0, use_sde=True, sde_sample_freq=16),
         "SB3 A2C, Zoo": on_policy(

@@ -12,28 +12,21 @@ import gymnasium as gym
 import numpy as np
 import torch
 from mpe2 import simple_spread_v4
+from peer_candidates import CARTPOLE, SB3, SPREAD, quick_ppo
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
+from suite import UNSEEN_SEEDS
 
-SCORING_SEEDS = range(900_000, 900_020)
 # Game: copies, steps between checks, settings. The first two are RL Baselines3 Zoo's for these games.
 TUNED: dict[str, tuple[int, int, dict[str, Any]]] = {
-    "CartPole-v1": (
-        8,
-        2048,
-        {"n_steps": 32, "batch_size": 256, "gae_lambda": 0.8, "gamma": 0.98, "n_epochs": 20, "learning_rate": 1e-3},
-    ),
+    "CartPole-v1": (8, 2048, CARTPOLE),
     "LunarLander-v3": (
         16,
         32_768,
         {"n_steps": 1024, "gae_lambda": 0.98, "gamma": 0.999, "n_epochs": 4, "ent_coef": 0.01},
     ),
-    "simple_spread": (
-        16,
-        24_000,
-        {"n_steps": 50, "batch_size": 300, "gamma": 0.95, "n_epochs": 8, "learning_rate": 1e-3, "ent_coef": 0.01},
-    ),
+    "simple_spread": (16, 24_000, quick_ppo(SB3, **SPREAD).settings),
 }
 
 
@@ -72,11 +65,11 @@ class Spread(DummyVecEnv):
         return np.array(seen), np.array(rewards), np.array(dones), infos
 
 
-def score(model: PPO, name: str) -> float:
-    """The deterministic policy's mean return on the seeds that score the cast."""
+def mean_return(model: PPO, name: str) -> float:
+    """The deterministic policy's mean return on the seeds that measure the cast."""
     env = Spread(1) if name == "simple_spread" else DummyVecEnv([lambda: gym.make(name)])
     scales, total = model.get_vec_normalize_env(), 0.0
-    for seed in SCORING_SEEDS:
+    for seed in UNSEEN_SEEDS:
         env.seed(seed)
         seen, done = env.reset(), [False]
         while not done[0]:
@@ -84,7 +77,7 @@ def score(model: PPO, name: str) -> float:
                 model.predict(scales.normalize_obs(seen) if scales else seen, deterministic=True)[0]
             )
             total += float(reward.mean())
-    return total / len(SCORING_SEEDS)
+    return total / len(UNSEEN_SEEDS)
 
 
 def train(name: str, seed: int, goal: float, most_seconds: float) -> None:
@@ -98,7 +91,7 @@ def train(name: str, seed: int, goal: float, most_seconds: float) -> None:
         began = time.perf_counter()
         model.learn(steps, reset_num_timesteps=False)
         seconds += time.perf_counter() - began
-        curve.append((seconds, score(model, name)))
+        curve.append((seconds, mean_return(model, name)))
     print(json.dumps(curve))
 
 

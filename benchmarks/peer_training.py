@@ -12,7 +12,7 @@ from peer_games import open_matches
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecNormalize
-from suite import SCORING_SEEDS, Game
+from suite import UNSEEN_SEEDS, Game
 
 GLANCE = 4  # episodes, of which one must reach the goal for the rest to be played
 CHECK_GROWTH = 1.04  # from the time of one check to that of the next
@@ -58,9 +58,9 @@ class Referee(BaseCallback):
     def check(self) -> None:
         seconds = self.seconds()
         began = time.perf_counter()
-        returns = self.returns(SCORING_SEEDS[:GLANCE])
+        returns = self.returns(UNSEEN_SEEDS[:GLANCE])
         if returns.max() >= self.game.goal:
-            returns = np.append(returns, self.returns(SCORING_SEEDS[GLANCE:]))
+            returns = np.append(returns, self.returns(UNSEEN_SEEDS[GLANCE:]))
         self.passed = bool(returns.mean() >= self.game.goal)
         self.curve.append((round(seconds, 1), self.model.num_timesteps, round(returns.mean(), 2)))
         self.next_check = seconds * CHECK_GROWTH

@@ -1,9 +1,7 @@
-"""Draw worst quality against spread for the runs that casts.py has scored: python benchmarks/plot.py"""
+"""Draw worst quality against spread from the results of casts.py: python benchmarks/plot.py"""
 
-import json
-
-from casts import ROOT, RUNS
 from matplotlib.figure import Figure
+from records import ROOT, load
 
 GAMES = {"racer": "Racer, four characters", "walker": "Walker2d-v5, six characters", "ant": "Ant-v5, six characters"}
 # The first part of a run's name that matches: (label, colour, marker)
@@ -16,15 +14,22 @@ KINDS = {
     "": ("DUPLEX", "#0050a0", "o"),
 }
 
-results = [json.loads(path.read_text()) for path in sorted(RUNS.glob("*/result.json"))]
-figure, legend = Figure(figsize=(12, 4), dpi=90, layout="constrained"), {}
-for axes, (game, title) in zip(figure.subplots(1, len(GAMES), sharey=True), GAMES.items(), strict=True):
-    for result in results:
-        if result["name"].startswith(game) and "size" not in result["name"]:
-            label, colour, marker = next(kind for part, kind in KINDS.items() if part in result["name"])
-            legend[label] = axes.scatter(result["spread"], result["worst_quality"], color=colour, marker=marker)
-    axes.axhline(0.8, color="#999999", linestyle=":")
-    axes.set(title=title, xlabel="spread", xlim=(0, 1.05 * axes.get_xlim()[1]))
-figure.axes[0].set_ylabel("worst quality")
-figure.legend(legend.values(), legend, loc="outside lower center", ncols=len(legend), frameon=False)
-figure.savefig(ROOT / "docs/quality-and-spread.png")
+
+def main() -> None:
+    figure = Figure(figsize=(12, 4), dpi=90, layout="constrained")
+    legend = {}
+    for axes, (game, title) in zip(figure.subplots(1, len(GAMES), sharey=True), GAMES.items(), strict=True):
+        for row in load("casts"):
+            if row.name.startswith(game) and "size" not in row.name:
+                label, colour, marker = next(kind for part, kind in KINDS.items() if part in row.name)
+                point = row.figures["spread"], row.figures["worst_quality"]
+                legend[label] = axes.scatter(*point, color=colour, marker=marker)
+        axes.axhline(0.8, color="#999999", linestyle=":")
+        axes.set(title=title, xlabel="spread", xlim=(0, 1.05 * axes.get_xlim()[1]))
+    figure.axes[0].set_ylabel("worst quality")
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=len(legend), frameon=False)
+    figure.savefig(ROOT / "docs/quality-and-spread.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,23 +1,21 @@
 """Seconds until six different Walker2d characters pass 3000, beside tuned SBX's one: python benchmarks/race.py
 
-Each side is a new process with every core, timed from its launch. The cast's checkpoints are scored afterwards,
+Each side is a new process with every core, timed from its launch. The cast's checkpoints are played afterwards,
 and then the finished cast, which is the only one that a user can export. Compiled code is cached beforehand.
 """
 
-import argparse
-import math
-import statistics
 import subprocess
-import sys
 import time
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
-from casts import ROOT, SCORING_SEED, train_command
+from harness import headline, options, train_command, unseen_figures
 from peer_environment import peer_command
+from records import ROOT, record
 from safetensors.torch import load
+from suite import UNSEEN_SEEDS
 
 from duplex_sdk import Cast
 from duplex_sdk.algorithms.common.flat import flatten
@@ -32,8 +30,6 @@ from duplex_sdk.results.scorebook import RANDOM, Scorebook
 from duplex_sdk.results.summary import summarise
 
 GOAL, SPREAD = 3000, 0.2
-EPISODES = 20
-HEADLINE = {"best_return", "worst_quality", "spread"}
 CONFIG = ROOT / "samples/walker.yaml"
 
 
@@ -58,12 +54,12 @@ def passes(figures: Figures) -> bool:
 def measure(evaluator: Evaluator, episodes: int) -> Figures:
     """The policy as it now is."""
     config, lineup = evaluator.config, Lineup.of_trained(evaluator.policy.personalities())
-    book = Scorebook(seed=SCORING_SEED, pages=pages_for(config, evaluator.grid))
+    book = Scorebook(seed=UNSEEN_SEEDS[0], pages=pages_for(config, evaluator.grid))
     Measurer(evaluator, book, 0).play(book.pages[0], lineup, dict.fromkeys([*lineup.trained, RANDOM], episodes))
     return summarise(book, lineup, config.cast.quality_floor, dict.fromkeys(config.traits, 1.0), {})
 
 
-def cast_time(run: Path, seed: int, steps: int) -> tuple[float, int]:
+def cast_time(run: Path, seed: int, steps: int) -> dict[str, float | None]:
     config = load_config(CONFIG, algorithms=algorithm_settings())
     saved, whole_time = checkpoints(run, f"seed={seed}", f"budget.steps={steps}", "cast.calibrate=false")
     with closing(open_world(config)) as world:
@@ -77,42 +73,34 @@ def cast_time(run: Path, seed: int, steps: int) -> tuple[float, int]:
             # Two episodes rule out the hopeless checkpoints cheaply; that can only make the time longer.
             glance = measure(evaluator, 2)
             hopeful = glance.best_return > GOAL and glance.spread > 0.9 * SPREAD and glance.worst_quality > 0.6
-            if hopeful and passes(measure(evaluator, EPISODES)):
-                return seconds, int(state["learner.steps"])
-    figures = Cast.load(run).evaluate(EPISODES, SCORING_SEED)
-    print(f"After {whole_time:.0f} s: {figures.model_dump(include=HEADLINE)}", file=sys.stderr)
-    return whole_time if passes(figures) else math.inf, steps
+            if hopeful and passes(figures := measure(evaluator, len(UNSEEN_SEEDS))):
+                return {"seconds": seconds, "steps": int(state["learner.steps"]), **headline(figures)}
+    figures = unseen_figures(Cast.load(run))
+    return {"seconds": whole_time if passes(figures) else None, "steps": steps, **headline(figures)}
 
 
-def peer_time(seed: int, limit: float) -> tuple[float, int]:
-    command, began = peer_command("peer.py", "race", seed, GOAL), time.time()
+def peer_time(seed: int, limit: float) -> dict[str, float | None]:
+    command = peer_command("peer.py", "race", seed, GOAL)
+    began = time.time()
     try:
         steps = int(subprocess.check_output(command, timeout=limit))
     except subprocess.TimeoutExpired:
-        return math.inf, 0
-    return time.time() - began, steps
+        return {"seconds": None}
+    return {"seconds": time.time() - began, "steps": steps}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
+    parser = options(__doc__, seeds=range(5))
     parser.add_argument("--steps", type=int, default=300_000, help="the cast's budget")
     parser.add_argument("--limit", type=float, default=240, help="seconds after which SBX is stopped")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-
-    print("| Seed | Cast: seconds | steps | SBX: seconds | steps |\n" + "|---" * 5 + "|")
-    times = []
     with TemporaryDirectory() as run:
         checkpoints(Path(run), "budget.steps=16", "compile=true")
     for seed in arguments.seeds:
         with TemporaryDirectory() as run:
-            ours, theirs = cast_time(Path(run), seed, arguments.steps), peer_time(seed, arguments.limit)
-        times.append((ours[0], theirs[0]))
-        print(f"| {seed} | {ours[0]:.0f} | {ours[1]:,} | {theirs[0]:.0f} | {theirs[1]:,} |", flush=True)
-    ours, theirs = map(statistics.median, zip(*times, strict=True))
-    ratio = f"{ours / theirs:.2f}" if theirs < math.inf else f"under {ours / arguments.limit:.2f}"
-    print(f"Medians: {ours:.0f} s and {theirs:.0f} s, a ratio of {ratio}. inf is a run that did not pass in time.")
+            record("race", f"cast of {arguments.steps} steps", cast_time(Path(run), seed, arguments.steps), seed)
+        record("race", "SBX", peer_time(seed, arguments.limit), seed)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The suite's games, and the return that a cast's lead, or a peer's one policy, must reach in each.
 
-A return is the deterministic policy's mean over the scoring seeds. In simple_spread one policy plays all three agents,
+A return is the deterministic policy's mean over the unseen seeds. In simple_spread one policy plays all three agents,
 and a match's return is the mean of their three returns, not the sum, which is also how the SDK counts it.
 """
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import gymnasium as gym
 
-SCORING_SEEDS = range(900_000, 900_020)
+UNSEEN_SEEDS = range(900_000, 900_020)  # used neither in training nor to confirm a cast
 
 
 class Game(NamedTuple):

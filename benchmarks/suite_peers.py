@@ -2,37 +2,25 @@
 
     python benchmarks/suite_peers.py [GAME ...] [--seeds 0 1 2] [--extra NAME FILE.py:FUNCTION GOAL]
 
-Results are saved after each run, and runs that the file already holds are not repeated. Needs Linux.
+docs/benchmarks.md has the method. The queue takes hours, so it goes on from the runs that are recorded, unless it is
+given --again. A curve's points are CPU seconds, steps and the mean return. Steps count each agent's. Needs Linux.
 """
 
-import argparse
 import json
 import os
-import platform
-import statistics
 import subprocess
 import time
 from collections.abc import Iterator
-from datetime import date
-from pathlib import Path
 from typing import Any
 
+from harness import options
 from peer_candidates import candidates
 from peer_environment import peer_command, peer_versions
+from records import ROOT, load, record
 from reference_job import ONE_THREAD, reference_seconds
 from suite import Game, add_game_options, chosen_games
 
-ROOT = Path(__file__).parents[1]
-METHOD = """
-A time is the CPU seconds of one process, from launch, with imports and compiling and without the checks. It is pinned
-to one core of a shared machine, with one thread, at nice 10. A peer may gain from a second core, and wall seconds
-include waiting for other programs. The reference job's CPU seconds are taken before and after each run.
-Each time the clock has grown by 4%, the deterministic policy plays 4 unseen seeds, and 16 more if one of those reached
-the goal. It passes the first time that the mean of the 20 reaches the goal, which flatters it.
-A candidate is stopped at the cap, or at the best time so far for that game and seed; a capped run counts as the cap.
-A game's figure is the median over seeds of the fastest candidate on each.
-Steps count each agent's. A curve's points are CPU seconds, steps and the mean return of the seeds played.
-"""
+FIGURES = ("goal", "limit", "passed", "cpu_seconds", "wall_seconds", "steps")
 # On one core, handing JAX's work to another thread only costs time.
 PEER_VARIABLES = ONE_THREAD | {"JAX_CPU_ENABLE_ASYNC_DISPATCH": "0", "PYTHONPATH": str(ROOT)}
 
@@ -79,45 +67,24 @@ def measure(name: str, game: Game, candidate: str, seed: int, limit: float) -> R
         "reference_cpu_seconds": [before, reference_seconds()],
         **result,
         "setup": candidates(name)[candidate]._asdict(),
+        "peer_versions": peer_versions(),
     }
 
 
-def summarise(runs: list[Run]) -> dict[str, Any]:
-    summary = {}
-    for game in dict.fromkeys(run["game"] for run in runs):
-        seeds = sorted({run["seed"] for run in matching(runs, game=game)})
-        times = {seed: min(run["cpu_seconds"] for run in matching(runs, game=game, seed=seed)) for seed in seeds}
-        summary[game] = {
-            "cpu_seconds": statistics.median(times.values()),
-            "by_seed": times,
-            "seeds_passed": sorted({run["seed"] for run in matching(runs, game=game, passed=True)}),
-        }
-    return summary
-
-
-def machine() -> str:
-    processor = next(line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("model name"))
-    return f"{processor.partition(': ')[2]}, {os.cpu_count()} cores, Python {platform.python_version()}"
-
-
-def save(runs: list[Run], file: Path) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_suffix(".part")
-    results = {"method": " ".join(METHOD.split()), "peers": summarise(runs), "runs": runs}
-    draft.write_text(json.dumps(results, indent=1) + "\n")
-    draft.replace(file)
+def save(run: Run) -> None:
+    figures = {key: run[key] for key in FIGURES}
+    details = {key: value for key, value in run.items() if key not in (*FIGURES, "seed")}
+    record("peers", f"{run['game']}: {run['candidate']}", figures, run["seed"], **details)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__ + METHOD, formatter_class=argparse.RawTextHelpFormatter)
+    parser = options(__doc__)
     add_game_options(parser)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--cap", type=float, default=600, help="CPU seconds")
-    parser.add_argument("--out", type=Path, default=ROOT / "benchmarks/results/peers.json")
+    parser.add_argument("--again", action="store_true", help="repeat the runs that are recorded")
     arguments = parser.parse_args()
     games = chosen_games(arguments)
-    runs = json.loads(arguments.out.read_text())["runs"] if arguments.out.exists() else []
-    commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=ROOT, text=True).strip()
+    runs = [] if arguments.again else [row.figures | row.details | {"seed": row.seed} for row in load("peers")]
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # the peers inherit the core and the priority
     os.setpriority(os.PRIO_PROCESS, 0, 10)
     for name, seed, candidate in queue(games, arguments.seeds, runs):
@@ -128,11 +95,8 @@ def main() -> None:
         except subprocess.CalledProcessError:
             print("crashed, so nothing is recorded", flush=True)  # the queue takes hours, and runs unattended
             continue
-        origin = {"commit": commit, "date": str(date.today()), "machine": machine(), "versions": peer_versions()}
-        runs.append(run | origin)
-        save(runs, arguments.out)
-        verdict = "passed" if run["passed"] else "stopped"
-        print(f"{verdict} at {run['cpu_seconds']:.0f} s and {run['steps']:,} steps", flush=True)
+        runs.append(run)
+        save(run)
 
 
 if __name__ == "__main__":

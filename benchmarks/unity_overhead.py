@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from records import record
 
 from duplex_sdk.config.unity import UnityConfig
 from duplex_sdk.envs.unity.player import Player
@@ -71,13 +72,13 @@ def main() -> None:
     parser.add_argument("--agents", type=int, nargs="+", default=[64, 640])
     parser.add_argument("--turns", type=int, default=21)
     arguments = parser.parse_args()
-    print("| Agents | Clock | Bare, ms | Ours, ms | On top |\n|---|---|---|---|---|")
     for agents in arguments.agents:
         with tempfile.TemporaryDirectory() as folder:
             times = compare(Build(Path(folder), "crowd", agents=agents), agents, arguments.turns)
         (bare, ours), extra = np.median(times, 0), np.median(times[:, 1] / times[:, 0], 0) - 1
         for i, clock in enumerate(("wall", "trainer's CPU")):
-            print(f"| {agents} | {clock} | {bare[i]:.2f} | {ours[i]:.2f} | {extra[i]:.0%} |")
+            figures = {"bare_ms": bare[i], "our_ms": ours[i], "on_top": extra[i]}
+            record("unity_overhead", f"{agents} agents, {clock}", figures)
 
 
 if __name__ == "__main__":

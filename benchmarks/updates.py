@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 import torch
 from peer_environment import peer_command
+from records import ROOT, record
 from torch.utils.flop_counter import FlopCounterMode
 
 from duplex_sdk.algorithms.duplex import learner as learning
@@ -38,13 +38,10 @@ OURS = {
 
 
 def ready_learner(overrides: list[str]) -> learning.DuplexLearner:
-    config = load_config(
-        Path(__file__).parents[1] / "samples/walker.yaml",
-        ["env.workers=0", *overrides],
-        algorithms=algorithm_settings(),
-    )
+    config = load_config(ROOT / "samples/walker.yaml", ["env.workers=0", *overrides], algorithms=algorithm_settings())
     with closing(open_world(config)) as world:
         learner = new_learner(config, world)
+        assert isinstance(learner, learning.DuplexLearner)
         learner.set_baseline(play_at_random(world, learner.policy, range(world.matches)), world.time_limit)
         rows = world.start(range(world.matches), restart=True)
         while not learner.updates:
@@ -83,21 +80,10 @@ def main() -> None:
             )
 
     rate = {name: statistics.median(values) for name, values in rates.items()}
-    product_flops, update_flops = (
-        rate.pop("products") * 2 * 256**3,
-        counter.get_total_flops() / TUNING.updates_per_round,
-    )
-    print(
-        "| Learner | Updates/s | Against SBX | Against SB3 | Share of one core's float32 products |\n"
-        + "|---" * 5
-        + "|"
-    )
-    for name, value in rate.items():
-        share = f"{value * update_flops / product_flops:.0%}" if name == "float32" else ""
-        print(
-            f"| {name} | {value:.0f} | {value / rate['sbx']:.2f} | {value / rate['stable_baselines3']:.2f} | {share} |"
-        )
-    print(f"An update is {update_flops / 1e9:.3f} GFLOP; one core multiplies at {product_flops / 1e9:.0f} GFLOP/s.")
+    product_flops = rate.pop("products") * 2 * 256**3
+    update_flops = counter.get_total_flops() / TUNING.updates_per_round
+    record("updates", "updates a second", rate)
+    record("updates", "GFLOP", {"in an update": update_flops / 1e9, "a second on one core": product_flops / 1e9})
 
 
 if __name__ == "__main__":

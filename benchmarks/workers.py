@@ -4,13 +4,11 @@ python benchmarks/workers.py
 """
 
 import time
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import gymnasium as gym
 
-import duplex_sdk
+SETTINGS = {"cast": {"size": 2, "calibrate": False}, "algorithm": {"warmup_steps": 64}, "budget": {"minutes": 0.15}}
 
 
 class Waiting(gym.Wrapper):
@@ -22,18 +20,16 @@ class Waiting(gym.Wrapper):
         return super().step(action)
 
 
-def rate(workers: int, cluster: str | None) -> float:
-    from duplex_sdk.storage.folder import RunFolder
+def main() -> None:
+    # Imported here, because every worker imports this file for its game, and should not load torch.
+    from harness import steps_per_second
+    from records import record
 
-    env = {"id": f"{__file__}:Waiting", "workers": workers, "cluster": cluster}
-    settings = {"cast": {"size": 2, "calibrate": False}, "algorithm": {"warmup_steps": 64}, "budget": {"minutes": 0.15}}
-    with TemporaryDirectory() as folder:
-        duplex_sdk.train({"env": env} | settings, folder, quiet=True)
-        outcome = RunFolder(Path(folder)).load_cast()[1]
-    return outcome.steps / outcome.seconds
+    for name, cluster in (("pipes", None), ("ray", "local")):
+        env = {"id": f"{__file__}:Waiting", "cluster": cluster}
+        rates = {str(count): steps_per_second(SETTINGS | {"env": env | {"workers": count}}) for count in (1, 16)}
+        record("workers", name, rates)
 
 
 if __name__ == "__main__":
-    for cluster in (None, "local"):
-        one, many = rate(1, cluster), rate(16, cluster)
-        print(f"{'Ray' if cluster else 'Pipes'}: {one:.1f} and {many:.0f} steps/s, {many / one:.1f} times", flush=True)
+    main()
