@@ -156,7 +156,7 @@ def test_an_agent_keeps_the_latent_of_its_birth():
 
 def test_learning_sees_whole_histories_however_many_agents_share_a_rollout():
     config = adap_config(partial(Game, 99), "observation.history=8", "env.copies=128", "env.workers=0", "compile=false")
-    replay = play(config, 21).replay
+    replay = play(config, 21).collector.replay
     starts, _ = replay.steps_since(int(replay.count) - 256)
     assert replay.obs(starts[:1])[0].tolist() == list(range(11, 19))
 

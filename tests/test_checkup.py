@@ -71,7 +71,7 @@ def test_a_format_1_run_keeps_its_axes_and_its_lack_of_a_mask(run, caplog):
     train_small(Board, run, "cast.size=1", "observation={channels: first, masks: false}", steps=50)
     description = json.loads((run / "run.json").read_bytes())
     del description["layout"]["observations"][0]["channels_last"]
-    (run / "run.json").write_text(json.dumps(description))
+    (run / "run.json").write_text(json.dumps(description | {"format": 1}))
     lines = (run / "config.yaml").read_text().splitlines()
     (run / "config.yaml").write_text("\n".join(line for line in lines if not line.startswith(("  chann", "  masks"))))
     caplog.clear()

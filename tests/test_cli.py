@@ -30,17 +30,17 @@ def duplex(tmp_path):
     return duplex
 
 
-def test_from_init_to_export_with_a_run_that_misses_its_floor(duplex, tmp_path):
+def test_from_init_to_export_with_a_run_that_learned_nothing(duplex, tmp_path):
     duplex("init")
     assert "already exists" in duplex("init", code=2)
     assert "ready to train" in duplex("check", "cast.yaml")
     names = ["--set", "traits.[/b]速={info: slip}", "--set", "cast.quality_floor=0.999"]
     trained = duplex("train", "cast.yaml", "--out", "my run", *QUICK, *names, PYTHONIOENCODING="cp1252")
-    for shown in ("freedom", "steps/s", "left", "[/b]", "under the quality floor"):
+    for shown in ("freedom", "steps/s", "left", "[/b]", "Nothing was learned"):
         assert shown in trained
     figures = json.loads(duplex("evaluate", "my run", "--json", "--episodes", "3"))
     assert list(figures["characters"][3]["traits"]) == ["line", "speed", "[/b]速"]
-    assert "under the quality floor" in duplex("export", "my run", "--out", "out/cast.onnx")
+    assert "Nothing was learned" in duplex("export", "my run", "--out", "out/cast.onnx")
     assert not all(c["meets_floor"] for c in Model.load(tmp_path / "out/cast.onnx").manifest["characters"])
 
 

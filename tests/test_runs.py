@@ -158,3 +158,13 @@ def test_a_newer_format_asks_for_an_upgrade(run):
     (run / "run.json").write_text('{"format": 99}')
     with pytest.raises(DuplexError, match="Upgrade"):
         Cast.load(run)
+
+
+@pytest.mark.parametrize("edit", [lambda layout: layout.pop("masked"), lambda layout: layout.update(mood=1)])
+def test_a_missing_or_unknown_key_of_a_run_is_an_error(run, edit):
+    train_small(Game, run, "cast.size=1", steps=20)
+    description = json.loads((run / "run.json").read_text())
+    edit(description["layout"])
+    (run / "run.json").write_text(json.dumps(description))
+    with pytest.raises(DuplexError, match="damaged"):
+        Cast.load(run)

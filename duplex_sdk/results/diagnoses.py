@@ -3,6 +3,7 @@
 In the commands, RUN stands for the run's folder and NEW for another, since a manifest and a report name no folders.
 """
 
+import math
 import os
 import re
 import shlex
@@ -28,6 +29,7 @@ class Diagnosis:
     config: Config
     made: Collection[str]  # the characters that the designer made
     steps: int  # of training
+    seconds: float
     updated: bool = True  # whether training changed the network at all
     changed_files: Sequence[str] = ()  # of the game, since training
     figures_are_current: bool = True  # measured in the game as it now is
@@ -41,8 +43,8 @@ class Diagnosis:
         for character in figures.characters:
             problems += self.about(character)
         problems += [
-            f"The game chose {describe_context(context)} too seldom to measure. Evaluate more episodes, as in "
-            "`duplex evaluate RUN --episodes 200`, or draw that context instead."
+            f"The game chose {describe_context(context)} too seldom to measure. Play more episodes with "
+            "`duplex evaluate RUN --episodes 200`, or remove that context's `info` so that training chooses it."
             for context in figures.unmeasured
         ]
         problems += [*self._weak_mixtures(), *self._constant_traits()]
@@ -71,12 +73,13 @@ class Diagnosis:
     @property
     def _train_longer(self) -> str:
         budget = self.config.budget
+        steps = max(2 * self.steps, LEAST_USEFUL_STEPS)
+        minutes = math.ceil(self.seconds / 60 * steps / max(self.steps, 1))
         limits = []
-        if budget.steps:
-            limits.append(f"--set budget.steps={max(2 * self.steps, LEAST_USEFUL_STEPS)}")
-        if budget.minutes:
-            shortfall = LEAST_USEFUL_STEPS / max(self.steps, 1) if not self.figures.learned else 0
-            limits.append(f"--set budget.minutes={max(round(budget.minutes * max(2, shortfall)), 1)}")
+        if budget.steps and steps > budget.steps:
+            limits.append(f"--set budget.steps={steps}")
+        if budget.minutes and minutes > budget.minutes:
+            limits.append(f"--set budget.minutes={minutes}")
         return f"Train for longer with `duplex train --out RUN --resume {' '.join(limits)}`"
 
     @property
@@ -146,7 +149,7 @@ class Diagnosis:
         floor = self.figures.quality_floor
         diversity = self.config.algorithm.diversity
         if character.name in self.made or character.duplicate_of in self.made:
-            remedy = "Give it another setting"
+            remedy = "Change its blend or its dials"
         elif not self.figures.learned:
             remedy = self._train_longer
         elif character.reined_in or not has_room(character.quality, floor):

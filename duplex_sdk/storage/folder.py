@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
@@ -30,8 +30,10 @@ from duplex_sdk.system.files import write_atomically
 CLUTTER = ("*.part", ".DS_Store", "desktop.ini", "Thumbs.db", "lost+found")  # no run would replace any of it
 LIBRARIES = ("duplex-sdk", "torch", "numpy", "gymnasium", "onnx", "onnxruntime")
 
+Stored = TypeVar("Stored", bound=BaseModel)
 
-class Description(BaseModel, extra="forbid"):
+
+class Description(BaseModel):
     """run.json"""
 
     format: int
@@ -125,7 +127,7 @@ class RunFolder:
             stored = json.loads(self.description.read_bytes())
             if stored["format"] > FORMAT:
                 raise DuplexError(f"{self.path} has format {stored['format']}. Upgrade duplex-sdk to open it.")
-            return Description.model_validate(migrated_description(stored) if stored["format"] == 1 else stored)
+            return _strictly(Description, migrated_description(stored) if stored["format"] == 1 else stored)
 
     def read_layout(self) -> Layout:
         return self.read_description().layout
@@ -147,7 +149,7 @@ class RunFolder:
             outcome = json.loads(metadata["outcome"])
             if format_ == 1:
                 return migrated_weights(weights), Outcome.model_validate(migrated_outcome(outcome, weights))
-            return weights, Outcome.model_validate(outcome)
+            return weights, _strictly(Outcome, outcome)
 
     def steps_saved(self) -> int:
         """How far the latest checkpoint has got; 0 without one that can be read."""
@@ -156,6 +158,14 @@ class RunFolder:
     def _holds_anything(self) -> bool:
         names = [path for path in self.path.glob("*") if not any(path.match(pattern) for pattern in CLUTTER)]
         return any(path != self.lock or path.stat().st_size for path in names)
+
+
+def _strictly(kind: type[Stored], data: Any) -> Stored:
+    """A default in place of a missing key would change the run unnoticed."""
+    stored = kind.model_validate(data, extra="forbid")
+    if stored.model_dump(exclude_unset=True) != stored.model_dump():
+        raise ValueError("a key is missing")
+    return stored
 
 
 def fingerprint(config: Config) -> dict[str, str]:

@@ -127,6 +127,7 @@ class Keeper:
             self.config,
             made=[name for name, own in ids.items() if own is None],
             steps=outcome.steps,
+            seconds=outcome.seconds,
             updated=book.drift != 0,
             changed_files=self.measurements.changed_files,
             figures_are_current=is_current,

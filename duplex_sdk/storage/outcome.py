@@ -17,7 +17,7 @@ class GameVersion(BaseModel, frozen=True):
         return self.settings == now.settings and now.files in (None, self.files)
 
 
-class Outcome(BaseModel, extra="forbid"):
+class Outcome(BaseModel):
     """What is known of a finished cast. The characters are under training's names."""
 
     steps: int

@@ -95,7 +95,8 @@ def check_game(config: Config) -> Checkup:
     length = float(np.mean([episode.length for episode in first]))
     if config.budget.spent(int(LEAST_ROUNDS * min(world.matches, config.env.copies) * length), 0) > 1:
         warnings.append(
-            "Few episodes fit in budget.steps, and characters are steered by them. Raise it, or play fewer at once."
+            "Few episodes fit in budget.steps, and training needs whole episodes to judge the characters. "
+            "Raise budget.steps, or lower env.copies."
         )
     two_teams = isinstance(world, AgainstOpponent)
     return Checkup(
