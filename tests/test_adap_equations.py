@@ -9,9 +9,9 @@ from conftest import adap_config, new_policy
 from games import Game
 
 from duplex_sdk.algorithms.adap import equations
-from duplex_sdk.algorithms.adap.equations import Distribution
 from duplex_sdk.algorithms.adap.selection import pick_cast
 from duplex_sdk.envs.open import open_world
+from duplex_sdk.networks.actor import Distribution
 
 
 def test_advantages_follow_each_agent_through_steps_in_any_order():
@@ -30,10 +30,8 @@ def test_a_time_limit_keeps_the_last_value_and_a_death_drops_it():
 def test_the_likelihood_adds_sticks_and_branches():
     branches = [torch.tensor([[0.25, 0.75]]).log(), torch.tensor([[0.1, 0.2, 0.7]]).log()]
     mean, log_std, drawn = torch.tensor([[1.0]]), torch.tensor([[2.0]]).log(), torch.tensor([[5.0, 1, 0]])
-    assert equations.log_prob(Distribution(mean, log_std, branches), drawn).item() == pytest.approx(
-        -2 + math.log(0.75 * 0.1 / 2)
-    )
-    assert equations.entropy(Distribution(mean, log_std, [torch.full((1, 4), 0.25).log()])).item() == pytest.approx(
+    assert Distribution(mean, log_std, branches).log_prob(drawn).item() == pytest.approx(-2 + math.log(0.75 * 0.1 / 2))
+    assert Distribution(mean, log_std, [torch.full((1, 4), 0.25).log()]).entropy().item() == pytest.approx(
         math.log(2 * 4)
     )
 

@@ -171,7 +171,7 @@ def test_evaluation_also_plays_the_configs_unseen_contexts(run):
     cast = train_small(Windy, run, "also_evaluate=[{wind: 120}, {wind: 20, level: sea}]", contexts=contexts)
     parts = cast.evaluate(2).by_context
     assert [part.context["wind"] for part in parts if part.unseen] == [120, 120]
-    assert len(parts) == len(cast.figures.by_context) + 2
+    assert len(parts) == len(cast.figures.by_context) == 3 * 2 + 2
     train_small(Windy, run, "also_evaluate=[{wind: 5}]", contexts=contexts, resume=True)
     assert duplex_sdk.Cast.load(run).config.also_evaluate == [{"wind": 5}]
     with pytest.raises(ConfigError, match="Use --context wind=5"):

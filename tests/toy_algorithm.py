@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from pydantic import Field
-from torch.distributions import Categorical, Normal
 
 from duplex_sdk.algorithms.base import Algorithm, TrainingStats
 from duplex_sdk.algorithms.common.collector import Collector, stored_columns
 from duplex_sdk.algorithms.common.floor import enforce_floor
+from duplex_sdk.algorithms.common.replay import rollout_capacity
 from duplex_sdk.algorithms.common.state import join
 from duplex_sdk.config import AlgorithmConfig
 from duplex_sdk.config.section import Whole
@@ -50,10 +50,8 @@ class ToyLearner:
         self.policy = policy  # stays on the CPU; to use a GPU, move it and the collector to backend.device
         self.settings = ToySettings.of(config)
         columns = stored_columns(policy.layout, character=1, action=policy.layout.action_size)
-        # One rollout, even of one-step episodes, with the report that overfills it and the frames that it starts from.
-        capacity = 2 * self.settings.rollout_steps + (3 + config.observation.history) * seats
+        capacity = rollout_capacity(self.settings.rollout_steps, config.observation.history, seats)
         self.collector = Collector(policy, seats, columns, capacity, torch.device("cpu"))
-        self.columns = policy.layout.columns | columns  # the game's, such as "reward" and "mask", and our own
         self.characters = np.zeros(seats, np.int64)  # who plays in each seat
         self.returns = np.full(policy.characters, np.nan)  # each character's latest
 
@@ -87,12 +85,12 @@ class ToyLearner:
         return self.policy.scaler(action).numpy()
 
     def learn(self, progress):
-        # The steps since the last update_statistics(), as the replay positions at which each began and ended.
-        starts, ends = self.collector.replay.steps_since(int(self.collector.game.measured_rows))
+        starts, ends = self.collector.new_steps()
         if len(starts) < self.settings.rollout_steps:
             return
-        reward = self._stored("reward", ends)[:, 0]  # a step's reward comes with the row after its action
-        loss = -((reward - reward.mean()) * self._log_prob(starts)).mean()
+        reward = self.collector.stored("reward", ends)[:, 0]
+        distribution = self.policy.actor.distribution(*self._output_and_mask(starts))
+        loss = -((reward - reward.mean()) * distribution.log_prob(self.collector.stored("action", starts))).mean()
         self.adam.zero_grad()
         loss.backward()
         self.adam.step()
@@ -105,25 +103,11 @@ class ToyLearner:
     def state(self):
         own = {"characters": self.characters, "returns": self.returns}
         adam = join(**{name: self.adam.state[weight] for name, weight in self.policy.actor.named_parameters()})
-        # The collector's names take no prefix, since the loop looks some of them up.
-        return own | self.collector.state() | join(policy=self.policy.state_dict(), adam=adam)
-
-    def _stored(self, name, positions):
-        return self.collector.replay.table[positions, self.columns[name]]
+        return own | join(policy=self.policy.state_dict(), adam=adam)
 
     def _output_and_mask(self, positions):
-        style = torch.eye(self.policy.style_size)[self._stored("character", positions)[:, 0].long()]
-        return self.policy.actor(self.collector.states(positions), style), self._stored("mask", positions)
-
-    def _log_prob(self, positions):
-        actor = self.policy.actor
-        output, mask = self._output_and_mask(positions)
-        action = self._stored("action", positions)  # the sticks, then each branch's index
-        mean, log_std = actor.gaussian(output)
-        total = Normal(mean, log_std.exp()).log_prob(action[:, : actor.sticks]).sum(1)
-        for column, logits in enumerate(actor.logits(output, mask), actor.sticks):
-            total = total + Categorical(logits=logits).log_prob(action[:, column])
-        return total
+        style = torch.eye(self.policy.style_size)[self.collector.stored("character", positions)[:, 0].long()]
+        return self.policy.actor(self.collector.states(positions), style), self.collector.stored("mask", positions)
 
 
 TOY = Algorithm(settings=ToySettings, tuning=TUNING, policy=new_policy, learner=ToyLearner, finish=enforce_floor)

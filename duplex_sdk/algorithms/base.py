@@ -55,7 +55,7 @@ class Learner(Protocol):
     def stats(self) -> TrainingStats: ...
 
     def state(self) -> LiveState:
-        """The arrays and tensors themselves, not copies, since a resume restores them in place."""
+        """All that changes besides the collector: the very arrays, since a resume restores them in place."""
 
 
 class Parent(NamedTuple):
@@ -75,6 +75,11 @@ class Algorithm(NamedTuple):
     # that the run had before, if any. It returns those characters that it reined in.
     finish: Callable[[Measurer, dict[str, float], State], dict[str, Rein]]
     warm_start: Callable[[Any, Parent], None] | None = None  # given its own learner
+
+
+def whole_state(learner: Learner) -> LiveState:
+    """What a checkpoint keeps of a learner."""
+    return {**learner.collector.state(), **learner.state()}
 
 
 def diverged(steps: np.ndarray) -> DuplexError:

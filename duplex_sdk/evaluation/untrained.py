@@ -19,6 +19,7 @@ from duplex_sdk.spec.contexts import Setting
 NETWORKS = 4  # that take turns, since one alone may happen to press the best button
 
 
+@torch.no_grad()
 def drift(policy: Policy, config: Config) -> float:
     """How far training has moved the actor's weights, as a share of their first size."""
     first = parameters_to_vector(_untrained(policy, config.seed).actor.parameters())

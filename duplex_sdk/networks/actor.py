@@ -1,5 +1,7 @@
 """What every actor has: an encoder at its start, and at its end a distribution over sticks and buttons."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
@@ -8,6 +10,27 @@ from duplex_sdk.networks.inputs import ObsNormaliser
 
 LOG_STD_RANGE = (-5.0, 1.0)
 FORBIDDEN = -1e9  # finite, so that a mask of all zeros gives no NaN
+
+
+class Distribution(NamedTuple):
+    """A Gaussian over the sticks before squashing, and a categorical for each branch of buttons."""
+
+    mean: Tensor
+    log_std: Tensor
+    log_probs: list[Tensor]
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        """Of unsquashed sticks and each branch's index, up to a constant; squashing would cancel in any ratio. [B]"""
+        sticks, picks = action.tensor_split([self.mean.shape[1]], 1)
+        total = (-((sticks - self.mean) / self.log_std.exp()).square() / 2 - self.log_std).sum(1)
+        for i, branch in enumerate(self.log_probs):
+            one_hot = picks[:, i : i + 1] == torch.arange(branch.shape[1], device=action.device)
+            total = total + (branch * one_hot).sum(1)
+        return total
+
+    def entropy(self) -> Tensor:
+        """Up to a constant. [B]"""
+        return self.log_std.sum(1) - sum((branch.exp() * branch).sum(1) for branch in self.log_probs)
 
 
 class Actor(nn.Module):
@@ -35,6 +58,9 @@ class Actor(nn.Module):
         if not self.branches:
             return ()
         return torch.where(mask > 0.5, output[:, 2 * self.sticks :], FORBIDDEN).split(self.branches, 1)
+
+    def distribution(self, output: Tensor, mask: Tensor) -> Distribution:
+        return Distribution(*self.gaussian(output), [logits.log_softmax(1) for logits in self.logits(output, mask)])
 
     def choose(self, output: Tensor, mask: Tensor, randomness: Tensor | None = None, squash: bool = True) -> Tensor:
         """Sticks, squashed to [-1, 1], then each branch's index. Rows whose `randomness` is 1 are sampled."""

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from duplex_sdk.algorithms.base import Learner
+from duplex_sdk.algorithms.base import Learner, whole_state
 from duplex_sdk.algorithms.common.state import join, part, restore, snapshot
 from duplex_sdk.config import Config
 from duplex_sdk.envs.world import TRAINING_SEEDS, Rows, World
@@ -95,7 +95,7 @@ def _save(world: World, learner: Learner, folder: RunFolder, rows: Rows, seconds
         "seconds": np.array(seconds),
         "random": torch.get_rng_state().numpy(),
     }
-    state = join(loop=loop, world=world.state(), learner=snapshot(learner.state()))
+    state = join(loop=loop, world=world.state(), learner=snapshot(whole_state(learner)))
     folder.checkpoints.save(state, learner.collector.replay)
 
 
@@ -103,7 +103,7 @@ def _restore(config: Config, world: World, learner: Learner, folder: RunFolder) 
     state = folder.checkpoints.load()
     with reading(folder.checkpoints.files()[0]):
         folder.checkpoints.load_replay(learner.collector.replay, int(state["learner.replay.count"]))
-        restore(learner.state(), part(state, "learner"))
+        restore(whole_state(learner), part(state, "learner"))
         rows = Rows(world.layout, state["loop.seat"], state["loop.table"], state["loop.match"])
         if not world.restore(part(state, "world")):
             rows = _start(config, world, int(learner.collector.steps))

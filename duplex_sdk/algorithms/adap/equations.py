@@ -1,18 +1,10 @@
 """PPO's and ADAP's objectives as pure functions. B is a batch of states, L a set of latents."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor
 
-
-class Distribution(NamedTuple):
-    """A Gaussian over the sticks before squashing, and a categorical for each branch of buttons."""
-
-    mean: Tensor
-    log_std: Tensor
-    log_probs: list[Tensor]
+from duplex_sdk.networks.actor import Distribution
 
 
 def gae(
@@ -35,21 +27,6 @@ def gae(
         weight = weight * weight[following]
         following = following[following]
     return advantages
-
-
-def log_prob(policy: Distribution, action: Tensor) -> Tensor:
-    """Of unsquashed sticks and each branch's index, up to a constant; squashing would cancel in any ratio. [B]"""
-    sticks, picks = action.tensor_split([policy.mean.shape[1]], 1)
-    total = (-((sticks - policy.mean) / policy.log_std.exp()).square() / 2 - policy.log_std).sum(1)
-    for i, branch in enumerate(policy.log_probs):
-        one_hot = picks[:, i : i + 1] == torch.arange(branch.shape[1], device=action.device)
-        total = total + (branch * one_hot).sum(1)
-    return total
-
-
-def entropy(policy: Distribution) -> Tensor:
-    """Up to a constant. [B]"""
-    return policy.log_std.sum(1) - sum((branch.exp() * branch).sum(1) for branch in policy.log_probs)
 
 
 def clipped_objective(log_ratio: Tensor, advantage: Tensor, clip_range: float) -> Tensor:

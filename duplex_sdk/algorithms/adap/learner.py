@@ -12,7 +12,7 @@ from duplex_sdk.algorithms.adap.update import METRICS, Batch, Update
 from duplex_sdk.algorithms.base import TrainingStats, diverged
 from duplex_sdk.algorithms.common.backend import Backend
 from duplex_sdk.algorithms.common.collector import Collector, row_width, stored_columns
-from duplex_sdk.algorithms.common.replay import require_room
+from duplex_sdk.algorithms.common.replay import require_room, rollout_capacity
 from duplex_sdk.algorithms.common.stage import was_trial
 from duplex_sdk.algorithms.common.state import LiveState, State, join, named_tensors
 from duplex_sdk.algorithms.common.statistics import Moments
@@ -37,8 +37,7 @@ class AdapLearner:
         self.columns = stored_columns(
             layout, latent=policy.style_size, action=layout.action_size, output=policy.actor.outputs
         )
-        # One rollout, even of one-step episodes, with the report that overfills it and the frames that it starts from.
-        capacity = 2 * settings.rollout_steps + (3 + history) * seats
+        capacity = rollout_capacity(settings.rollout_steps, history, seats)
         require_room(capacity, row_width(self.columns), layout.pixels, "algorithm.rollout_steps", rows_each=2)
         self.collector = Collector(policy, seats, self.columns, capacity, self.device)
 
@@ -95,7 +94,7 @@ class AdapLearner:
             return
         self.learned_steps[...] = self.collector.steps
         self.learned_progress[...] = progress
-        starts, ends = self.collector.replay.steps_since(int(self.collector.game.measured_rows))
+        starts, ends = self.collector.new_steps()
         self.collector.update_statistics()
         self.update.state.hyper.lr.fill_(self.settings.learning_rate * TUNING.lr_decay.at(self.stage))
         if len(starts):  # there are none if no step has ended yet, or if a resume lost them
@@ -125,7 +124,7 @@ class AdapLearner:
             "recent_return": self.recent_return,
         }
         returns = join(returns=self.returns.state())
-        return {**own, **returns, **self.collector.state(), **named_tensors(self.update.state)}
+        return {**own, **returns, **named_tensors(self.update.state)}
 
     def _advance(self, progress: float) -> None:
         """The stage never goes back, unless the training so far was only a trial."""
@@ -172,29 +171,29 @@ class AdapLearner:
         if not self.collector.game.has_paid:  # they are only magnified noise, which would drown the regulariser
             advantages = np.zeros_like(advantages)
 
-        rows = self.collector.replay.table[starts]
-        action = rows[:, self.columns["action"]].contiguous()
-        mask = rows[:, self.layout.columns["mask"]]
-        old_policy = self.update.distribution(rows[:, self.columns["output"]].contiguous(), mask)
+        stored = self.collector.stored
+        action = stored("action", starts)
+        mask = stored("mask", starts)
+        old_policy = self.policy.actor.distribution(stored("output", starts), mask)
         return Batch(
-            latent=rows[:, self.columns["latent"]],
+            latent=stored("latent", starts),
             action=action,
             mask=mask,
-            old_log_prob=equations.log_prob(old_policy, action)[:, None],
-            advantage=torch.from_numpy(advantages[:, None]).to(rows),
-            value_target=torch.from_numpy(value_targets[:, None]).to(rows),
+            old_log_prob=old_policy.log_prob(action)[:, None],
+            advantage=torch.from_numpy(advantages[:, None]).to(action),
+            value_target=torch.from_numpy(value_targets[:, None]).to(action),
         )
 
     def _advantages(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each step's advantage, and the value at its start."""
         replay = self.collector.replay
-        columns = self.layout.columns
         met = np.union1d(starts, ends)
         values = np.zeros(replay.capacity)
         values[met] = self.returns.mean + self.returns.scale() * self._standardised_values(met)
         step_ending_at = np.zeros(replay.capacity, int)
         step_ending_at[ends] = np.arange(len(ends))
-        status, rewards = replay.table[:, [columns["status"].start, columns["reward"].start]][ends].cpu().numpy().T
+        status = self.collector.stored("status", ends)[:, 0].cpu().numpy()
+        rewards = self.collector.stored("reward", ends)[:, 0].cpu().numpy()
         advantages = equations.gae(
             rewards,
             values=values[starts],
@@ -207,8 +206,7 @@ class AdapLearner:
         return advantages, values[starts]
 
     def _standardised_values(self, positions: np.ndarray) -> np.ndarray:
-        latents = self.collector.replay.table[:, self.columns["latent"]]
-        parts = np.array_split(positions, 1 + len(positions) // VALUED_AT_ONCE)
-        return (
-            torch.cat([self.update.value(self.collector.states(some), latents[some]) for some in parts]).cpu().numpy()
-        )
+        values = []
+        for some in np.array_split(positions, 1 + len(positions) // VALUED_AT_ONCE):
+            values.append(self.update.value(self.collector.states(some), self.collector.stored("latent", some)))
+        return torch.cat(values).cpu().numpy()

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 
 from duplex_sdk.algorithms.adap import equations
-from duplex_sdk.algorithms.adap.equations import Distribution
 from duplex_sdk.algorithms.adap.networks import Value
 from duplex_sdk.algorithms.adap.settings import AdapSettings
 from duplex_sdk.algorithms.adap.tuning import TUNING
 from duplex_sdk.algorithms.common import flat
 from duplex_sdk.algorithms.common.backend import Backend
 from duplex_sdk.algorithms.common.flat import Adam
+from duplex_sdk.networks.actor import Distribution
 from duplex_sdk.networks.policy import Policy
 
 METRICS = ("actor_loss", "value_loss", "entropy", "sameness", "approx_kl", "clip_fraction")
@@ -84,11 +84,11 @@ class Update:
             output = flat.call(self.policy.actor, actor, states, batch.latent)
             value = flat.call(self.value, value_network, states, batch.latent)
 
-        distribution = self.distribution(output, batch.mask)
-        log_ratio = equations.log_prob(distribution, batch.action) - batch.old_log_prob[:, 0]
+        distribution = self.policy.actor.distribution(output, batch.mask)
+        log_ratio = distribution.log_prob(batch.action) - batch.old_log_prob[:, 0]
         actor_loss = -equations.clipped_objective(log_ratio, batch.advantage[:, 0], TUNING.clip_range)
         value_loss = (value - batch.value_target[:, 0]).square().mean()
-        entropy = equations.entropy(distribution).mean()
+        entropy = distribution.entropy().mean()
         first = slice(TUNING.compared_states)
         sameness = self._sameness(actor, states[first], batch.mask[first], compared_latents)
         loss = actor_loss + value_loss - hyper.entropy_coefficient[0] * entropy
@@ -100,15 +100,11 @@ class Update:
         drift = equations.approx_kl(log_ratio), equations.clip_fraction(log_ratio, TUNING.clip_range)
         return torch.stack([actor_loss, value_loss, entropy, sameness, *drift]).detach()
 
-    def distribution(self, output: Tensor, mask: Tensor) -> Distribution:
-        actor = self.policy.actor
-        return Distribution(*actor.gaussian(output), [logits.log_softmax(1) for logits in actor.logits(output, mask)])
-
     def _sameness(self, actor: Tensor, states: Tensor, mask: Tensor, latents: Tensor) -> Tensor:
         """Without diversity it is only a metric, and costs no backward pass."""
         with self.backend.precision():
             output = flat.call(self.policy.actor, actor if self.regularised else actor.detach(), states, latents)
-        mean, log_std, log_probs = self.distribution(output.flatten(0, 1), mask.repeat(len(latents), 1))
+        mean, log_std, log_probs = self.policy.actor.distribution(output.flatten(0, 1), mask.repeat(len(latents), 1))
 
         def by_latent(part: Tensor) -> Tensor:
             return part.unflatten(0, output.shape[:2])

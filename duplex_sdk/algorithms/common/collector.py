@@ -63,6 +63,18 @@ class Collector:
         for name, values in extras.items():
             self.replay.table[positions, self.columns[name]] = values
 
+    def stored(self, name: str, positions: np.ndarray) -> Tensor:
+        """[positions, width] of one of the learner's extras, or of one of the layout's columns, such as "reward"."""
+        columns = self.columns[name] if name in self.columns else self.layout.columns[name]
+        return self.replay.table[:, columns][positions]
+
+    def new_steps(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where in replay each step since `update_statistics` began and ended.
+
+        A step's action is on its first row, and its reward and traits are on its last.
+        """
+        return self.replay.steps_since(int(self.game.measured_rows))
+
     def states(self, positions: np.ndarray) -> Tensor:
         """What an actor takes in at these rows of replay."""
         return self.policy.normaliser(self.replay.obs(positions))

@@ -26,6 +26,11 @@ def fitting_capacity(asked: int | None, width: int, pixels: int = 0, steps: int 
     return capacity
 
 
+def rollout_capacity(steps: int, history: int, seats: int) -> int:
+    """The rows for one rollout, even of one-step episodes, with the report that overfills it and its earlier frames."""
+    return 2 * steps + (3 + history) * seats
+
+
 def require_room(rows: int, width: int, pixels: int, setting: str, rows_each: int = 1) -> None:
     """`setting` is the one to lower, and takes `rows_each` rows for each that it counts."""
     row_bytes = _row_bytes(width, pixels)

@@ -34,9 +34,9 @@ def snapshot(live: LiveState) -> State:
 def restore(live: LiveState, saved: State) -> None:
     """In place, so that every view sees the saved values. A missing or unknown name would reset state unnoticed."""
     if missing := sorted(live.keys() - saved.keys()):
-        raise StateError(f"it lacks {missing[0]}")
+        raise StateError(f"it lacks {missing[0]}, which the learner needs")
     if unknown := sorted(saved.keys() - live.keys()):
-        raise StateError(f"{unknown[0]} is unknown")
+        raise StateError(f"{unknown[0]} is unknown to the learner")
     for name, array in live.items():
         if tuple(array.shape) != saved[name].shape:
             raise StateError(f"{name} has shape {saved[name].shape}, not {tuple(array.shape)}")

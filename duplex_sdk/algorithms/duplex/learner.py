@@ -171,7 +171,7 @@ class DuplexLearner:
             "stage": self.stage,
         }
         parts = join(controller=self.controller.state(), sampler=self.sampler.state())
-        return {**own, **parts, **self.collector.state(), **named_tensors(self.update.state)}
+        return {**own, **parts, **named_tensors(self.update.state)}
 
     @property
     def _relabel_draws(self) -> int:

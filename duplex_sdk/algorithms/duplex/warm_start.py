@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from duplex_sdk.algorithms.base import Parent
+from duplex_sdk.algorithms.base import Parent, whole_state
 from duplex_sdk.algorithms.common import flat
 from duplex_sdk.algorithms.common.state import State, restore, snapshot
 from duplex_sdk.algorithms.duplex.learner import DuplexLearner
@@ -35,7 +35,7 @@ class Axis(NamedTuple):
 
 def start_warm(learner: DuplexLearner, parent: Parent) -> None:
     """The run then begins where pushes have settled, so that each character practises the style that it has."""
-    state = snapshot(learner.state())
+    state = snapshot(whole_state(learner))
     _carry_networks(state, learner, parent)
     _carry_statistics(state, learner, parent)
     _carry_controller(state, learner.layout, parent)
@@ -44,7 +44,7 @@ def start_warm(learner: DuplexLearner, parent: Parent) -> None:
     state["controller.ramp"][...] = 1
     state["controller.progress"][...] = TUNING.settling
     state["progress_offset"][...] = TUNING.settling
-    restore(learner.state(), state)
+    restore(whole_state(learner), state)
     learner.refresh(0)
 
 
