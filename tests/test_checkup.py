@@ -18,7 +18,7 @@ import duplex_sdk
 from duplex_sdk import Cast, ConfigError, GameError
 from duplex_sdk.algorithms.common.statistics import Moments
 from duplex_sdk.envs.open import open_world
-from duplex_sdk.envs.translator import Translator
+from duplex_sdk.envs.translation.translator import Translator
 from duplex_sdk.errors import some
 
 BOARD = spaces.Box(0, 1, (8, 8, 12))

@@ -79,7 +79,7 @@ def test_a_sweep_compares_its_runs_and_names_those_that_fail(tmp_path, monkeypat
     rows = [line.split()[:2] for line in result.output.splitlines() if line.strip()]
     assert rows[-3:] == [["3", "3"], ["7", "7"], ["none", "failed"]]
     assert isinstance(result.exception, DuplexError)
-    assert "env.kwargs.length=none: The environment" in str(result.exception)
+    assert "env.kwargs.length=none: The game" in str(result.exception)
     assert duplex_sdk.Cast.load(tmp_path / "env.kwargs.length=7").figures.best_return == 7
     with pytest.raises(ConfigError, match=r"cast\.size"):
         duplex_sdk.sweep(config, tmp_path / "other", {"seed": [0], "cast.size": [2, 0]})

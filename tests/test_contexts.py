@@ -8,7 +8,7 @@ from games import Game, box
 
 import duplex_sdk
 from duplex_sdk import ConfigError
-from duplex_sdk.envs.fields import action_fields, observation_fields
+from duplex_sdk.envs.translation.fields import action_fields, observation_fields
 from duplex_sdk.envs.world import FIRST, TERMINATED, Rows
 from duplex_sdk.evaluation.rollouts import play_at_random
 from duplex_sdk.export.graph import Inputs

@@ -64,7 +64,7 @@ def test_unbounded_actions_are_refused_before_training(run, bound):
         (lambda: with_spaces(box(0, 1), box(0, 3, dtype=np.int64)), "MultiDiscrete"),
         (lambda: with_spaces(box(0, 1, 10**5), box(0, 1)), "100,000 numbers"),
         (lambda: 3, "gymnasium.Env"),
-        (lambda game=Game(): game, "same environment twice"),  # noqa: B008
+        (lambda game=Game(): game, "same game twice"),  # noqa: B008
         ("CartPol-v1", "CartPole"),
         ("missing.py:make", "no file"),
         ("missing.module:make", "Cannot import"),
@@ -105,7 +105,7 @@ def test_check_warns_when_few_episodes_fit_in_the_budget():
     ("fault", "field"), [("observation", "observation.0"), ("reward", "the reward"), ("trait", "trait mood")]
 )
 def test_a_bad_number_stops_at_once_and_is_named(run, fault, field):
-    with pytest.raises(GameError, match=rf"Environment 0, step 7 .*: {field} is (nan|inf)"):
+    with pytest.raises(GameError, match=rf"Copy 0 of the game, step 7 .*: {field} is (nan|inf)"):
         train_small(partial(Poisoned, fault, TRAINING_SEEDS), run, traits={"mood": {"info": "mood"}})
     assert (run / "checkpoint.safetensors").exists()
     assert (

@@ -15,7 +15,7 @@ from duplex_sdk.algorithms.common.statistics import Events, Moments, ValueOffset
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.duplex.networks import Critic
 from duplex_sdk.envs.episodes import Episode
-from duplex_sdk.envs.fields import action_fields, observation_fields
+from duplex_sdk.envs.translation.fields import action_fields, observation_fields
 from duplex_sdk.networks.inputs import ObsNormaliser
 from duplex_sdk.spec.spaces import Layout
 

@@ -9,7 +9,7 @@ from games import Gamepad
 from gymnasium import spaces
 
 from duplex_sdk import ConfigError, DuplexError
-from duplex_sdk.envs.fields import action_fields, observation_fields
+from duplex_sdk.envs.translation.fields import action_fields, observation_fields
 from duplex_sdk.export.baking import bake
 from duplex_sdk.export.graph import Graph
 from duplex_sdk.export.mlagents import graph as mlagents

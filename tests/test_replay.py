@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from duplex_sdk.algorithms.common.replay import Replay, fitting_capacity
-from duplex_sdk.envs.fields import observation_fields
 from duplex_sdk.envs.open import open_world
+from duplex_sdk.envs.translation.fields import observation_fields
 from duplex_sdk.envs.world import FIRST, RUNNING, TERMINATED, Rows
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.spec.spaces import Layout

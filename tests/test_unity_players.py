@@ -15,7 +15,7 @@ from test_unity import idle, npc, transitions
 
 from duplex_sdk import ConfigError, GameError
 from duplex_sdk.config import parse_config
-from duplex_sdk.envs import restarts as losses
+from duplex_sdk.envs import restarts
 from duplex_sdk.envs.open import open_world
 from duplex_sdk.envs.unity.world import SURVEY_STEPS
 from duplex_sdk.envs.world import FIRST
@@ -59,7 +59,7 @@ def test_a_player_that_keeps_dying_stops_the_run_with_its_log(tmp_path):
 
 
 def test_rare_deaths_are_forgiven(tmp_path, monkeypatch):
-    monkeypatch.setattr(losses, "STEADY_STEPS", LATER - 1)
+    monkeypatch.setattr(restarts, "STEADY_STEPS", LATER - 1)
     build = Build(tmp_path, "clocks", fates=[("crash", LATER)] * 3, lengths=[1000])
     with build.open() as world:
         assert (reduce(add, reports(world, 3 * LATER)).status == FIRST).sum() == 4

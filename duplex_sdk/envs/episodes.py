@@ -34,21 +34,32 @@ def team_episode(members: list[Episode]) -> Episode:
 
 
 class Tally:
+    """The running sums of each seat's open episode."""
+
     def __init__(self, layout: Layout, seats: int) -> None:
         self.sums = np.zeros((seats, 2 + len(layout.traits)))  # length, reward, traits
 
     def add(self, rows: Rows) -> list[Episode]:
         """Count the rows in, and return the episodes that they end."""
-        status = rows.status
-        stepped = status != FIRST
-        self.sums[rows.seat[stepped]] += np.column_stack([stepped, rows["reward"], rows["traits"]])[stepped]
-        episodes = []
-        for i in np.flatnonzero(status > RUNNING):
-            seat = int(rows.seat[i])
-            (length, score), traits = self.sums[seat, :2], self.sums[seat, 2:]
-            ending = bool(status[i] == TERMINATED)
-            match, context = int(rows.match[i]), rows["context"][i]
-            means, last = traits / length, rows["reward"][i, 0]
-            episodes.append(Episode(seat, match, score, int(length), means, context, ending, traits.copy(), last))
+        stepped = rows.status != FIRST
+        amounts = np.column_stack([np.ones(len(rows)), rows["reward"], rows["traits"]])
+        self.sums[rows.seat[stepped]] += amounts[stepped]
+        episodes = [self._episode(rows, row) for row in np.flatnonzero(rows.status > RUNNING).tolist()]
         self.sums[rows.seat[~stepped]] = 0
         return episodes
+
+    def _episode(self, rows: Rows, last_row: int) -> Episode:
+        seat = int(rows.seat[last_row])
+        length, episode_return = self.sums[seat, :2]
+        totals = self.sums[seat, 2:].copy()
+        return Episode(
+            seat=seat,
+            match=int(rows.match[last_row]),
+            score=episode_return,
+            length=int(length),
+            traits=totals / length,
+            context=rows["context"][last_row],
+            terminated=bool(rows.status[last_row] == TERMINATED),
+            totals=totals,
+            last_reward=rows["reward"][last_row, 0],
+        )

@@ -12,16 +12,16 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from duplex_sdk.config import Config
 from duplex_sdk.config.schema import EDITOR
 from duplex_sdk.envs.code.loading import blaming_the_game
-from duplex_sdk.envs.matches import MatchWorld
+from duplex_sdk.envs.matches import Copies, MatchWorld
 from duplex_sdk.envs.python.batched import BatchedCopies
-from duplex_sdk.envs.python.copies import Copies, VectorCopies
+from duplex_sdk.envs.python.copies import VectorCopies
 from duplex_sdk.envs.python.making import make_env
-from duplex_sdk.envs.python.probe import GameInfo, probe_game, separate_copies
+from duplex_sdk.envs.python.probe import GameInfo, match_world, probe_game, separate_copies
 from duplex_sdk.envs.python.vector_scene import VectorScene
 from duplex_sdk.envs.python.wrappers import harmful
 from duplex_sdk.envs.scenes import SceneWorld
 from duplex_sdk.envs.teams import AgainstOpponent, named_teams, observed_teams
-from duplex_sdk.envs.translator import Translator
+from duplex_sdk.envs.translation.translator import Translator
 from duplex_sdk.envs.workers.cluster import RayLink
 from duplex_sdk.envs.workers.pipes import PipeLink
 from duplex_sdk.envs.workers.pool import WorkerCopies, WorkerScene
@@ -37,19 +37,12 @@ MAX_DEFAULT_WORKERS = 8
 
 def open_world(config: Config, trained: Layout | None = None) -> World:
     """`trained` is the layout of the run that is to be played or resumed. Without it, the game is for a new run."""
-    config = config if trained is None else as_trained(config, trained)
+    if trained is not None:
+        config = as_trained(config, trained)
     world = _open_unity(config) if config.env.player else _open_python(config, is_new=trained is None)
     with ExitStack() as on_failure:
         on_failure.callback(world.close)
-        if isinstance(world, MatchWorld) and len(world.agents) > 1:
-            if config.env.teams != []:
-                world.teams = named_teams(world.agents, config.env.teams) if config.env.teams else observed_teams(world)
-        elif config.env.teams or config.env.team_spirit:
-            raise ConfigError(
-                "env.teams and env.team_spirit are for PettingZoo games with several agents. Remove them."
-            )
-        if config.env.opponent and not world.two_teams:
-            raise ConfigError("env.opponent needs a game with two teams. Name them in env.teams, or remove it.")
+        _form_teams(config, world)
         opened = AgainstOpponent(world, config.env.opponent) if world.two_teams else world
         on_failure.pop_all()
     return opened
@@ -58,23 +51,44 @@ def open_world(config: Config, trained: Layout | None = None) -> World:
 def as_trained(config: Config, trained: Layout) -> Config:
     """The config under which a game's images and masks are read as they were for training."""
     images = [field for field in trained.fields("image") if len(field.shape) == 3]
-    reading = {"channels": {f.name: "last" if f.channels_last else "first" for f in images}, "masks": trained.masked}
-    return config.model_copy(update={"observation": config.observation.model_copy(update=reading)})
+    channels = {field.name: "last" if field.channels_last else "first" for field in images}
+    observation = config.observation.model_copy(update={"channels": channels, "masks": trained.masked})
+    return config.model_copy(update={"observation": observation})
+
+
+def _form_teams(config: Config, world: MatchWorld | SceneWorld) -> None:
+    env = config.env
+    if isinstance(world, MatchWorld) and len(world.agents) > 1:
+        if env.teams is None:
+            world.teams = observed_teams(world)
+        elif env.teams:  # an empty list says that all are on one team
+            world.teams = named_teams(world.agents, env.teams)
+    elif env.teams or env.team_spirit:
+        raise ConfigError("env.teams and env.team_spirit are for PettingZoo games with several agents. Remove them.")
+    if env.opponent and not world.two_teams:
+        raise ConfigError("env.opponent needs a game with two teams. Name them in env.teams, or remove it.")
 
 
 def _open_unity(config: Config) -> SceneWorld:
-    if not config.env.cluster:
-        from duplex_sdk.envs.unity.world import open_unity_world
+    if config.env.cluster:
+        return _open_unity_on_cluster(config, config.env.cluster)
+    from duplex_sdk.envs.unity.world import open_unity_world  # it needs the unity extra
 
-        return open_unity_world(config)
+    return open_unity_world(config)
+
+
+def _open_unity_on_cluster(config: Config, cluster: str) -> SceneWorld:
     if config.env.player == EDITOR or config.env.unity.port:
-        raise ConfigError("env.cluster runs built players, each on a free port. Name a build, and no unity.port.")
-    scenes = [WorkerScene(config, partial(RayLink, config.env.cluster)) for _ in range(config.env.workers or 1)]
+        raise ConfigError(
+            "env.cluster runs built players, each on a free port. Name a build in env.id, and remove env.unity.port."
+        )
+    scenes = [WorkerScene(config, partial(RayLink, cluster)) for _ in range(config.env.workers or 1)]
     with ExitStack() as on_failure:
         for scene in scenes:
             on_failure.callback(scene.close)
-        (layout, two_teams), *others = (scene.describe() for scene in scenes)
-        if any(other != layout for other, _ in others):
+        descriptions = [scene.describe() for scene in scenes]
+        layout, two_teams = descriptions[0]
+        if any(other != layout for other, _ in descriptions):
             raise ConfigError(
                 "The cluster's players have different sensors or actions. Copy one build to every machine."
             )
@@ -94,14 +108,14 @@ def _open_python(config: Config, is_new: bool) -> MatchWorld | SceneWorld:
         logger.warning("%s Then train a new run.", reason)
     if isinstance(env, VectorEnv):
         if config.env.cluster:
-            raise ConfigError("env.cluster cannot spread a vector environment. Name a function that makes one copy.")
+            raise ConfigError("env.cluster cannot spread a VectorEnv. Name a function that makes one copy.")
         scene = VectorScene(config, env)
         _warn_of_ignored_mask(scene.translator)
         limit = env.spec.max_episode_steps if env.spec else None
         return SceneWorld(config, scene.translator.layout, [scene], time_limit=limit)
     game = probe_game(config, env)
     _warn_of_ignored_mask(game.translator)
-    return MatchWorld(config, game, partial(_open_copies, config, game))
+    return match_world(config, game, partial(_open_copies, config, game))
 
 
 def _warn_of_ignored_mask(translator: Translator) -> None:
@@ -113,25 +127,34 @@ def _warn_of_ignored_mask(translator: Translator) -> None:
 
 
 def _open_copies(config: Config, game: GameInfo) -> Copies:
-    cluster = config.env.cluster
-    workers = config.env.workers or config.env.copies if cluster else config.env.workers
-    if not workers and game.crowd:
-        return BatchedCopies(game.crowd(config.env.copies), game.translator)
-    if not workers and not game.ask_masks and _is_vectorised(game):
-        return VectorCopies(gym.make_vec(str(config.env.id), config.env.copies, **config.env.kwargs), game.translator)
+    """The quickest way to step the copies, unless the config asks for workers."""
+    env = config.env
+    if not (env.workers or env.cluster):
+        if game.make_batched:
+            return BatchedCopies(game.make_batched(env.copies), game.translator)
+        if not game.ask_masks and _is_vectorised(game):
+            return VectorCopies(gym.make_vec(str(env.id), env.copies, **env.kwargs), game.translator)
+    workers = min(_count_workers(config, game), env.copies)
+    if not workers:
+        return separate_copies(config, game, env.copies)
+    if env.cluster:
+        return WorkerCopies(config, game, workers, partial(RayLink, env.cluster))
+    return WorkerCopies(config, game, workers, PipeLink)
+
+
+def _count_workers(config: Config, game: GameInfo) -> int:
+    workers = config.env.workers
+    if config.env.cluster and not workers:
+        workers = config.env.copies
     portable = _workers_can_find(config, game)
     if workers is None:
-        workers = min(cores(), MAX_DEFAULT_WORKERS) if portable and cores() > 1 else 0
-    elif workers and not portable:
+        return min(cores(), MAX_DEFAULT_WORKERS) if portable and cores() > 1 else 0
+    if workers and not portable:
         raise ConfigError(
-            "env.workers: a worker cannot reach an environment or trait that exists only in this process. "
+            "env.workers: a worker cannot reach a game or a trait that exists only in this process. "
             "Name them as file.py:function with plain kwargs, or leave env.workers and env.cluster out."
         )
-    if workers:
-        return WorkerCopies(
-            config, game, min(workers, config.env.copies), partial(RayLink, cluster) if cluster else PipeLink
-        )
-    return separate_copies(config, game, config.env.copies)
+    return workers
 
 
 def _is_vectorised(game: GameInfo) -> bool:

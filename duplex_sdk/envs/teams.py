@@ -15,23 +15,40 @@ from duplex_sdk.spec.spaces import Layout
 
 PROBE_MATCHES = 16
 RIVALRY = -0.7  # the correlation between two sides' rewards, under which they are rivals
+ROUNDING = 1e-12
 
 
 def named_teams(agents: Sequence[object], teams: list[list[str]]) -> np.ndarray:
     """Each agent's team, from names or patterns such as `red_*`."""
-    members = np.array([[any(fnmatchcase(str(a), name) for name in team) for a in agents] for team in teams])
+    names = [str(agent) for agent in agents]
+    members = np.array([[_is_member(name, team) for name in names] for team in teams])  # [team, agent]
     if (members.sum(0) != 1).any() or not members.any(1).all():
-        raise ConfigError(
-            f"env.teams should put each agent in one of two teams. The agents are {some(list(map(str, agents)), 12)}."
-        )
+        raise ConfigError(f"env.teams should put each agent in one of two teams. The agents are {some(names, 12)}.")
     return members.argmax(0)
+
+
+def _is_member(name: str, patterns: list[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def observed_teams(world: MatchWorld) -> np.ndarray:
     """Two teams if one side's gain is the other's loss in random play, and otherwise one."""
-    if world.declared_teams:  # random play may never score
+    if world.declared_teams:  # random play may never earn a reward
         return np.array(world.declared_teams)
-    random, steps, spirit = np.random.default_rng(0), [], world.team_spirit
+    rewards = _rewards_of_random_play(world)
+    # The direction in which rewards vary most has one sign for each side.
+    sides = np.linalg.eigh(np.cov(rewards.T)).eigenvectors[:, -1] > 0
+    covariance = np.cov(rewards[:, sides].sum(1), rewards[:, ~sides].sum(1))
+    if covariance[0, 1] < RIVALRY * np.sqrt(covariance[0, 0] * covariance[1, 1]) - ROUNDING:
+        return (sides != sides[0]).astype(int)
+    return np.zeros(len(sides), int)
+
+
+def _rewards_of_random_play(world: MatchWorld) -> np.ndarray:
+    """[step, agent], as the game gives them, before any are shared."""
+    random = np.random.default_rng(0)
+    steps = []
+    team_spirit = world.team_spirit
     world.team_spirit = 0
     for first in range(0, PROBE_MATCHES, world.matches):
         rows = world.start(range(first, min(first + world.matches, PROBE_MATCHES)), restart=False)
@@ -40,28 +57,42 @@ def observed_teams(world: MatchWorld) -> np.ndarray:
             rows = world.receive()
             rewards = np.bincount(rows.seat, rows["reward"][:, 0], world.seats).reshape(world.matches, -1)
             steps.append(rewards[np.unique(rows.match)])
-    world.team_spirit, rewards = spirit, np.concatenate(steps)
-    sides = np.linalg.eigh(np.cov(rewards.T))[1][:, -1] > 0
-    between = np.cov(rewards[:, sides].sum(1), rewards[:, ~sides].sum(1))
-    rivals = between[0, 1] < RIVALRY * np.sqrt(between[0, 0] * between[1, 1]) - 1e-12
-    return rivals * (sides != sides[0]).astype(int)
+    world.team_spirit = team_spirit
+    return np.concatenate(steps)
 
 
 def random_actions(layout: Layout, mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
     low, high = layout.action_bounds
     actions = random.uniform(low, high, (len(mask), len(low)))
-    draws = np.split(mask + random.random(mask.shape), np.cumsum(layout.branches), 1)[:-1]
+    draws = _by_branch(layout, mask + random.random(mask.shape))  # an allowed choice always draws the higher number
     for column, branch in enumerate(draws, layout.sticks):
         actions[:, column] = low[column] + branch.argmax(1)
     return actions
+
+
+def _by_branch(layout: Layout, masks: np.ndarray) -> list[np.ndarray]:
+    return np.split(masks, np.cumsum(layout.branches), 1)[:-1]
+
+
+def _allowed(layout: Layout, actions: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """Which flat actions make, in every branch, a choice that exists and that the mask allows."""
+    choices = (actions - layout.action_bounds[0])[:, layout.sticks :]
+    allowed = np.ones(len(actions), bool)
+    for choice, mask in zip(choices.T, _by_branch(layout, masks), strict=True):
+        chosen = choice[:, None] == np.arange(mask.shape[1])
+        allowed &= (chosen & (mask != 0)).any(1)
+    return allowed
 
 
 class AgainstOpponent:
     """A World that plays the fixed opponent's agents itself, and reports only the others."""
 
     def __init__(self, world: World, opponent: Reference | None) -> None:
-        self.world, self.layout, self.time_limit = world, world.layout, world.time_limit
-        self.seats, self.matches = world.seats, world.matches
+        self.world = world
+        self.layout = world.layout
+        self.time_limit = world.time_limit
+        self.seats = world.seats
+        self.matches = world.matches
         with blaming_the_game():
             self.script = None if opponent is None else find_function(opponent)
 
@@ -75,7 +106,8 @@ class AgainstOpponent:
 
     def send(self, actions: np.ndarray) -> None:
         everyone = np.empty((len(self.theirs), self.layout.action_size), np.float32)
-        everyone[~self.theirs], everyone[self.theirs] = actions, self._play(self.facing)
+        everyone[~self.theirs] = actions
+        everyone[self.theirs] = self._play(self.facing)
         self.world.send(everyone)
 
     def receive(self) -> Rows:
@@ -85,7 +117,9 @@ class AgainstOpponent:
         return self.world.state() | {"turn": self.turn, "theirs": self.theirs, "facing": self.facing}
 
     def restore(self, state: dict[str, np.ndarray]) -> bool:
-        self.turn, self.theirs, self.facing = state["turn"].copy(), state["theirs"], state["facing"]
+        self.turn = state["turn"].copy()
+        self.theirs = state["theirs"]
+        self.facing = state["facing"]
         return self.world.restore(state)
 
     def close(self) -> None:
@@ -93,22 +127,24 @@ class AgainstOpponent:
 
     def _hide(self, rows: Rows) -> Rows:
         theirs = rows.match == OPPONENT
-        self.theirs, self.facing = theirs[rows.deciding], rows.table[theirs & rows.deciding]
+        self.theirs = theirs[rows.deciding]  # which of the deciding rows are the opponent's
+        self.facing = rows.table[theirs & rows.deciding]  # those rows
         return rows.where(~theirs)
 
     def _play(self, table: np.ndarray) -> np.ndarray:
-        layout, masks = self.layout, table[:, self.layout.columns["mask"]]
+        layout = self.layout
+        masks = table[:, layout.columns["mask"]]
         self.turn[1] += 1
         if self.script is None:
             return random_actions(layout, masks, np.random.default_rng(self.turn))
-        actions, chosen = np.empty((len(table), layout.action_size)), []
+        actions = np.empty((len(table), layout.action_size))
+        chosen = []
         with blaming_the_game():
-            for row, mask, flat in zip(table, masks.astype(np.int8), actions, strict=True):
-                chosen.append(self.script(layout.observations_in(row), mask))
-                flat[:] = layout.flat_actions(chosen[-1], 1)[0]
-        picks, allowed = (actions - layout.action_bounds[0])[:, layout.sticks :], np.ones(len(table), bool)
-        for pick, own in zip(picks.T, np.split(masks, np.cumsum(layout.branches), 1), strict=False):
-            allowed &= (own * (pick[:, None] == np.arange(own.shape[1]))).any(1)
+            for i, mask in enumerate(masks.astype(np.int8)):
+                action = self.script(layout.observations_in(table[i]), mask)
+                chosen.append(action)
+                actions[i] = layout.flat_actions(action, 1)[0]
+        allowed = _allowed(layout, actions, masks)
         if not allowed.all():
             raise ConfigError(
                 f"env.opponent chose {chosen[allowed.argmin()]!r}, which the action space or its mask forbids."

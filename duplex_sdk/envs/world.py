@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,9 +12,21 @@ from duplex_sdk.spec.inputs import LARGEST, finite
 from duplex_sdk.spec.spaces import Layout
 
 FIRST, RUNNING, TRUNCATED, TERMINATED, ABSENT = range(5)
-UNRATED, OPPONENT = -1, -2  # in place of a match
+# In place of a match's number.
+UNRATED = -1
+OPPONENT = -2
 # Training's episodes have seeds from here up, so evaluation can use any below and be sure that they are unseen.
 TRAINING_SEEDS = 2**30
+
+
+def opponent_team(seed: Any) -> Any:
+    """In a game of two teams, the fixed opponent takes each side in turn. Takes a seed or an array of them."""
+    return seed % 2
+
+
+def is_self_play(seed: Any) -> Any:
+    """Whether a seed of training is among the half on which the cast plays itself, and not the fixed opponent."""
+    return seed % 4 > 1
 
 
 @dataclass(frozen=True)
@@ -25,7 +37,7 @@ class Rows:
     and starts again appears twice, the finished row first. A row's reward and traits belong to the step that led to
     it, so they are zero in a FIRST row. A finished row holds the true final observation.
 
-    `match` is shared by agents that are scored together, as a team is. An episode that says nothing about an agent's
+    `match` is shared by agents that share one result, as a team is. An episode that says nothing about an agent's
     skill, such as one against its own kind, is UNRATED.
     """
 
@@ -38,8 +50,12 @@ class Rows:
         return self.table[:, self.layout.columns[part]]
 
     def __add__(self, later: "Rows") -> "Rows":
-        parts = ((self.seat, later.seat), (self.table, later.table), (self.match, later.match))
-        return Rows(self.layout, *map(np.concatenate, parts))
+        return Rows(
+            self.layout,
+            np.concatenate([self.seat, later.seat]),
+            np.concatenate([self.table, later.table]),
+            np.concatenate([self.match, later.match]),
+        )
 
     def __len__(self) -> int:
         return len(self.seat)
@@ -60,19 +76,30 @@ class Rows:
         return Rows(self.layout, self.seat[keep], self.table[keep], self.match[keep])
 
     def check(self, place: Callable[[int], str]) -> None:
-        """Stop at a bad number at once, before it reaches the networks and hides where it came from."""
-        layout, table = self.layout, self.table
-        for declared, columns in layout.limited.items():  # no decision is ever made on an episode's last row
-            if (faults := declared.faults(table[:, columns]) & self.deciding).any():
+        """Stop at a bad number at once, before it reaches the networks and hides where it came from.
+
+        `place` says where in the game a seat is, for the message.
+        """
+        self._check_limits(place)
+        self._check_finite(place)
+
+    def _check_limits(self, place: Callable[[int], str]) -> None:
+        for declared, columns in self.layout.limited.items():
+            # No decision is ever made on an episode's last row.
+            faults = declared.faults(self.table[:, columns]) & self.deciding
+            if faults.any():
                 row = faults.argmax()
-                raise GameError(f"{place(self.seat[row])}: {declared.explain(table[row, columns])}")
-        if not -LARGEST <= table.min(initial=0) <= table.max(initial=0) <= LARGEST:
-            names = layout.column_names
-            bad = ~finite(table)
-            row = bad.any(1).argmax()
-            column = np.flatnonzero(bad[row])[-1]  # the last, since a trait may only repeat the observation
-            name = names[column] if column < len(names) else "a pixel or the mask"
-            raise GameError(f"{place(self.seat[row])}: {name} is {table[row, column]}. Make it finite.")
+                raise GameError(f"{place(self.seat[row])}: {declared.explain(self.table[row, columns])}")
+
+    def _check_finite(self, place: Callable[[int], str]) -> None:
+        if -LARGEST <= self.table.min(initial=0) <= self.table.max(initial=0) <= LARGEST:
+            return
+        names = self.layout.column_names
+        bad = ~finite(self.table)
+        row = bad.any(1).argmax()
+        column = np.flatnonzero(bad[row])[-1]  # the last, since a trait may only repeat the observation
+        name = names[column] if column < len(names) else "a pixel or the mask"
+        raise GameError(f"{place(self.seat[row])}: {name} is {self.table[row, column]}. Make it finite.")
 
 
 class World(Protocol):

@@ -20,7 +20,7 @@ class Outcome(NamedTuple):
     info: dict[str, np.ndarray]
 
 
-class Crowd(Protocol):
+class BatchedGame(Protocol):
     """Many matches that never reset by themselves. Each depends on nothing but its own seed and actions.
 
     Every agent begins with its match, and has one Discrete action.
@@ -69,7 +69,7 @@ class Dice:
         """[match, count] numbers from 0 up to 1."""
         states = self.states[matches, None] + self.STRIDE * np.arange(1, count + 1, dtype=np.uint64)
         self.states[matches] = states[:, -1]
-        return (self._mixed(states) >> np.uint64(11)).view(np.int64) * 2.0**-53
+        return (self._mixed(states) >> np.uint64(11)).view(np.int64) * 2.0**-53  # the 53 bits of a float
 
     @staticmethod
     def _mixed(bits: np.ndarray) -> np.ndarray:
@@ -79,14 +79,17 @@ class Dice:
 
 
 class OneMatch(ParallelEnv):
-    """One match of a Crowd, as an ordinary PettingZoo game. `make` gives the same game with any number of matches."""
+    """One match of a BatchedGame, as a PettingZoo game. `make` gives the same game with any number of matches."""
 
     render_mode = None
 
-    def __init__(self, make: Callable[[int], Crowd]) -> None:
-        self.make, self.game, self.random = make, make(1), np.random.default_rng()
+    def __init__(self, make: Callable[[int], BatchedGame]) -> None:
+        self.make = make
+        self.game = make(1)
+        self.random = np.random.default_rng()
         self.metadata = {"name": type(self.game).__name__, "render_modes": []}
-        self.possible_agents, self.agents = list(self.game.agents), list[str]()
+        self.possible_agents = list(self.game.agents)
+        self.agents = list[str]()
 
     def observation_space(self, agent: str) -> Space:
         return self.game.observation_space
@@ -109,10 +112,12 @@ class OneMatch(ParallelEnv):
             if actions.get(name) not in self.game.action_space:
                 raise ValueError(f"{name}'s action is {actions.get(name)!r}. Give one of {self.game.action_space}.")
             chosen[0, i] = actions[name]
-        *ends, info = self.game.step(chosen)
+        outcome = self.game.step(chosen)
         self.agents = [name for i, name in acting.items() if self.game.playing[0, i]]
-        rewards, terminated, truncated = ({name: part[0, i].item() for i, name in acting.items()} for part in ends)
-        infos = {name: {key: values[0, i].item() for key, values in info.items()} for i, name in acting.items()}
+        rewards = {name: outcome.reward[0, i].item() for i, name in acting.items()}
+        terminated = {name: outcome.terminated[0, i].item() for i, name in acting.items()}
+        truncated = {name: outcome.truncated[0, i].item() for i, name in acting.items()}
+        infos = {name: {key: values[0, i].item() for key, values in outcome.info.items()} for i, name in acting.items()}
         return self._observe(acting), rewards, terminated, truncated, infos
 
     def _observe(self, names: dict[int, str]) -> dict[str, Any]:

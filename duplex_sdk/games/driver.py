@@ -4,6 +4,11 @@ import numpy as np
 
 from duplex_sdk.games import racer, track
 
+# In metres.
+VERGE = 1.5  # kept from the edge of the road
+BLOCKING = 20  # how far ahead a car counts as in the way
+BERTH = 0.5  # left beside a car that is passed
+
 
 def drive(
     observations: np.ndarray,
@@ -22,10 +27,11 @@ def drive(
     corner_speeds = cornering * racer.GRIP / np.maximum(np.abs(bends), 1e-4)
     wanted_speed = np.sqrt(corner_speeds + 2 * braking * racer.LOOK_AHEAD).min(1)
 
-    lane = np.clip(apex * bends[:, :3].mean(1), 1.5 - track.HALF_WIDTH, track.HALF_WIDTH - 1.5)
+    lane = np.clip(apex * bends[:, :3].mean(1), VERGE - track.HALF_WIDTH, track.HALF_WIDTH - VERGE)
     blocker = offset + beside[:, 0]
-    blocked = (ahead[:, 0] > 0) & (ahead[:, 0] < 20) & (np.abs(blocker - lane) < racer.CAR_WIDTH)
-    lane += swerve * blocked * (blocker - np.sign(blocker) * (racer.CAR_WIDTH + 0.5) - lane)
+    blocked = (ahead[:, 0] > 0) & (ahead[:, 0] < BLOCKING) & (np.abs(blocker - lane) < racer.CAR_WIDTH)
+    passing_lane = blocker - np.sign(blocker) * (racer.CAR_WIDTH + BERTH)
+    lane += np.where(blocked, swerve, 0) * (passing_lane - lane)
 
     course = np.arctan2(sine, cosine) + np.arctan2(sideways, forward + 1)
     turn_rate = forward * bends[:, :2].mean(1) + gain * (np.arctan2(lane - offset, aim) - course)

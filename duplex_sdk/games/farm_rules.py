@@ -66,9 +66,8 @@ def farm_rules(preset: str, changes: dict[str, Any]) -> FarmRules:
     if rules.health > (rules.max_health or rules.health):
         raise ConfigError(f"env.kwargs.max_health is under the starting health. Raise it to {rules.health:g} or more.")
     _, home, field = farm_map(rules)
-    if rules.agents > home.sum() or rules.chickens + rules.towers > field.sum() - min(
-        rules.agents, (home & field).sum()
-    ):
+    room_for_food = field.sum() - min(rules.agents, (home & field).sum())
+    if rules.agents > home.sum() or rules.chickens + rules.towers > room_for_food:
         raise ConfigError(
             f"env.kwargs: {rules.agents} agents, {rules.chickens} chickens and {rules.towers} towers do not fit on "
             "this farm. Use fewer, or raise size, home_size or field_size."

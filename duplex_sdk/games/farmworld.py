@@ -10,11 +10,18 @@ from duplex_sdk.games.batched import Dice, OneMatch, Outcome
 from duplex_sdk.games.farm_rules import FarmRules, farm_map, farm_rules
 
 UP, RIGHT, DOWN, LEFT, MINE, ATTACK = range(6)
+WAYS = 4  # to walk or to face
 CHICKEN, TOWER, AGENT = range(3)  # in the order of a damage profile
 UNLOCKED = -1
-GROUND, WALL = -1, -2  # in place of a unit
+# What a cell holds in place of a unit.
+GROUND = -1
+WALL = -2
 SIGHT = 2  # cells, each way
 CHANNELS = ("ground", "agent", "tower", "chicken", "health", "facing")
+GROUND_CHANNEL = CHANNELS.index("ground")
+KIND_CHANNELS = slice(CHANNELS.index("agent"), CHANNELS.index("chicken") + 1)
+HEALTH_CHANNEL = CHANNELS.index("health")
+FACING_CHANNEL = CHANNELS.index("facing")
 VIEW_SIZE = (2 * SIGHT + 1) ** 2 * len(CHANNELS)
 
 
@@ -25,14 +32,20 @@ class Farmworld:
     """
 
     def __init__(self, matches: int, rules: FarmRules) -> None:
-        self.rules, self.dice = rules, Dice(matches)
-        self.agents, self.teams = [f"farmer_{i}" for i in range(rules.agents)], [0] * rules.agents
+        self.rules = rules
+        self.dice = Dice(matches)
+        self.agents = [f"farmer_{i}" for i in range(rules.agents)]
+        self.teams = [0] * rules.agents
         self.action_space: Space = spaces.Discrete(6)
         self.observation_space: Space = spaces.Box(0, 1, (VIEW_SIZE,), np.float32)
         if rules.profile_points:
             profile = spaces.Box(-1, 1, (3,), np.float32)
             self.observation_space = spaces.Dict({"view": self.observation_space, "profile": profile})
+        self._build_map(matches)
+        self._build_units(matches)
 
+    def _build_map(self, matches: int) -> None:
+        rules = self.rules
         self.side = rules.size + 2 * SIGHT
         ground, self.home, self.field = (np.pad(area, SIGHT).ravel() for area in farm_map(rules))
         self.bare = np.where(ground, GROUND, WALL)
@@ -42,50 +55,55 @@ class Farmworld:
         reach = np.arange(-SIGHT, SIGHT + 1)
         self.window = (reach[:, None] * self.side + reach).ravel()
 
+    def _build_units(self, matches: int) -> None:
+        rules = self.rules
         self.kind = np.repeat([AGENT, CHICKEN, TOWER], [rules.agents, rules.chickens, rules.towers])
         self.full = np.array([rules.chicken_health, rules.tower_health, rules.max_health or rules.health])[self.kind]
         self.yields = np.array([rules.chicken_yield, rules.tower_yield, rules.agent_yield])
         self.cooldowns = np.array([rules.chicken_cooldown, rules.tower_cooldown, 0])
         shape = matches, len(self.kind)
-        self.cell, self.away = np.zeros((2, *shape), int)
+        self.cell = np.zeros(shape, int)
+        self.away = np.zeros(shape, int)
         self.health = np.zeros(shape)  # a unit is on the grid while it has some
-        self.facing, self.lock = np.zeros((2, matches, rules.agents), int)
+        self.facing = np.zeros((matches, rules.agents), int)
+        self.lock = np.zeros((matches, rules.agents), int)
         self.profile = np.ones((matches, rules.agents, 3))
-        self.playing, self.steps = np.zeros((matches, rules.agents), bool), np.zeros(matches, int)
+        self.playing = np.zeros((matches, rules.agents), bool)
+        self.steps = np.zeros(matches, int)
 
         # How each unit looks, and then WALL and GROUND.
         self.looks = np.zeros((self.health.size + 2, len(CHANNELS)), np.float32)
         self.unit_looks = self.looks[:WALL].reshape(*shape, -1)
-        self.looks[GROUND, 0], self.unit_looks[..., 1:4] = 1, self.kind[:, None] == [AGENT, TOWER, CHICKEN]
+        self.looks[GROUND, GROUND_CHANNEL] = 1
+        self.unit_looks[..., KIND_CHANNELS] = self.kind[:, None] == [AGENT, TOWER, CHICKEN]
 
     def reset(self, matches: np.ndarray, seeds: np.ndarray) -> None:
-        rules, count = self.rules, self.rules.agents
+        rules = self.rules
         self.dice.seed(matches, seeds)
         self.grids[matches] = self.bare
-        for area, units in ((self.home, np.arange(count)), (self.field, np.arange(count, len(self.kind)))):
-            cells = matches[:, None] * self.side**2 + np.flatnonzero(area)
-            order = (self.dice.roll(cells.shape[1], matches) + (self.grid[cells] != GROUND)).argsort(1)
-            chosen = self.cell[matches[:, None], units] = np.take_along_axis(cells, order[:, : len(units)], 1)
-            self.grid[chosen] = matches[:, None] * len(self.kind) + units
+        self._scatter(matches, np.arange(rules.agents), self.home)
+        self._scatter(matches, np.arange(rules.agents, len(self.kind)), self.field)
         self.health[matches] = np.where(self.kind == AGENT, rules.health, self.full)
-        self.facing[matches], self.lock[matches] = 4 * self.dice.roll(count, matches), UNLOCKED
-        self.playing[matches], self.steps[matches] = True, 0
-        if points := rules.profile_points:
-            splits = np.array([(a, b, points - a - b) for a in range(points + 1) for b in range(points + 1 - a)])
-            self.profile[matches] = splits[(len(splits) * self.dice.roll(count, matches)).astype(int)]
+        self.facing[matches] = WAYS * self.dice.roll(rules.agents, matches)
+        self.lock[matches] = UNLOCKED
+        self.playing[matches] = True
+        self.steps[matches] = 0
+        if rules.profile_points:
+            self._draw_profiles(matches)
         self._paint()
 
     def step(self, actions: np.ndarray) -> Outcome:
-        rules, count, units = self.rules, self.rules.agents, len(self.kind)
+        rules = self.rules
+        count = self.rules.agents
+        units = len(self.kind)
         rolls = self.dice.roll(2 * units)
-        luck, whim = rolls[:, :units].ravel(), rolls[:, units:]  # luck settles who gets what several want
-        present, before = self.health > 0, self.cell[:, :count].copy()
+        luck = rolls[:, :units].ravel()  # settles who gets what several want
+        whim = rolls[:, units:]
+        present = self.health > 0
+        before = self.cell[:, :count].copy()
         hits, meals = self._strike(actions, luck)
-        fed = self.health[:, :count] + meals - rules.hunger
-        survives = self.health[:, :count] > 0  # a meal does not undo a deadly blow
-        self.health[:, :count] = np.minimum(fed, self.full[0]) * survives
-        match, unit = np.nonzero(present & (self.health <= 0))
-        self.grid[self.cell[match, unit]], self.away[match, unit] = GROUND, self.cooldowns[self.kind[unit]]
+        self._feed(meals)
+        self._remove(present & (self.health <= 0))
         self._walk(actions, whim, luck)
         self._respawn(whim, luck)
         self._paint()
@@ -98,7 +116,7 @@ class Farmworld:
             "chicken_hits": hits[CHICKEN],
             "tower_hits": hits[TOWER],
             "agent_hits": hits[AGENT],
-            "moved": 1.0 * (self.cell[:, :count] != before),
+            "moved": (self.cell[:, :count] != before).astype(float),
             "food": meals,
             "health": self.health[:, :count].clip(min=0),
         }
@@ -113,59 +131,96 @@ class Farmworld:
         profile = centred / np.linalg.norm(centred, axis=1, keepdims=True)
         return {"profile": profile.astype(np.float32), "view": view}
 
+    def _scatter(self, matches: np.ndarray, units: np.ndarray, area: np.ndarray) -> None:
+        """Put the units on random free cells of the area."""
+        cells = matches[:, None] * self.side**2 + np.flatnonzero(area)
+        draws = self.dice.roll(cells.shape[1], matches)
+        draws[self.grid[cells] != GROUND] += 1  # so that taken cells come last
+        chosen = np.take_along_axis(cells, draws.argsort(1)[:, : len(units)], 1)
+        self.cell[matches[:, None], units] = chosen
+        self.grid[chosen] = matches[:, None] * len(self.kind) + units
+
+    def _draw_profiles(self, matches: np.ndarray) -> None:
+        """Each agent gets one of the ways to split its points among the three kinds of target."""
+        points = self.rules.profile_points
+        splits = np.array([(a, b, points - a - b) for a in range(points + 1) for b in range(points + 1 - a)])
+        self.profile[matches] = splits[(len(splits) * self.dice.roll(self.rules.agents, matches)).astype(int)]
+
+    def _feed(self, meals: np.ndarray) -> None:
+        count = self.rules.agents
+        fed = np.minimum(self.health[:, :count] + meals - self.rules.hunger, self.full[:count])
+        survives = self.health[:, :count] > 0  # a meal does not undo a deadly blow
+        self.health[:, :count] = np.where(survives, fed, 0)
+
+    def _remove(self, fallen: np.ndarray) -> None:
+        match, unit = np.nonzero(fallen)
+        self.grid[self.cell[match, unit]] = GROUND
+        self.away[match, unit] = self.cooldowns[self.kind[unit]]
+
     def _strike(self, actions: np.ndarray, luck: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All blows land at once, on the cells faced. Returns the hits on each kind, and the health each agent won."""
-        rules, health, units = self.rules, self.health.reshape(-1), len(self.kind)
+        rules = self.rules
+        health = self.health.reshape(-1)
+        units = len(self.kind)
         match, agent = np.nonzero(self.playing & (actions >= MINE))
         target = self.grid[self.cell[match, agent] + self.strides[self.facing[match, agent]]]
         kind = self.kind[target % units]
         broken = (kind == TOWER) & (health[target] <= rules.tower_health / 2)
         lands = (target >= 0) & (broken == (actions[match, agent] == MINE))
         match, agent, target, kind, broken = (part[lands] for part in (match, agent, target, kind, broken))
-        hits, meals = np.zeros((3, *actions.shape)), np.zeros(actions.shape)
+        hits = np.zeros((3, *actions.shape))
+        meals = np.zeros(actions.shape)
         hits[kind, match, agent] = 1
 
         damage = self.profile[match, agent, kind] * np.where(kind == AGENT, rules.agent_damage, 1)
         lock = self.lock[match, agent]
-        damage *= (lock == UNLOCKED) | (lock == kind) | (kind == AGENT)
+        locked_out = (lock != UNLOCKED) & (lock != kind) & (kind != AGENT)
+        damage[locked_out] = 0
         np.subtract.at(health, target, damage)
         standing = target[(kind == TOWER) & ~broken]
         health[standing] = np.maximum(health[standing], rules.tower_health / 2)
 
         killers = np.flatnonzero((health[target] <= 0) & (damage > 0))
         killers = killers[_luckiest(target[killers], luck[match[killers] * units + agent[killers]])]
-        match, agent, kind = match[killers], agent[killers], kind[killers]
+        match = match[killers]
+        agent = agent[killers]
+        kind = kind[killers]
         meals[match, agent] = self.yields[kind]
         if rules.locking:
             self.lock[match[kind != AGENT], agent[kind != AGENT]] = kind[kind != AGENT]
         return hits, meals
 
     def _walk(self, actions: np.ndarray, whim: np.ndarray, luck: np.ndarray) -> None:
-        rules, count = self.rules, self.rules.agents
+        rules = self.rules
+        count = self.rules.agents
         walking = self.playing & (actions < MINE)
         self.facing = np.where(walking, actions, self.facing)
         chickens = whim[:, count : count + rules.chickens]
         wants = np.hstack([walking, chickens < rules.chicken_moves])
         # Given that a whim is under the chance, its share of the chance is a fresh random number.
-        ways = np.hstack([self.facing, (4 * chickens / (rules.chicken_moves or 1)).clip(max=3).astype(int)])
+        chicken_ways = (WAYS * chickens / (rules.chicken_moves or 1)).clip(max=WAYS - 1).astype(int)
+        ways = np.hstack([self.facing, chicken_ways])
         match, unit = np.nonzero(wants & (self.health[:, : wants.shape[1]] > 0))
         cells = self.cell[match, unit] + self.strides[ways[match, unit]]
         allowed = (unit < count) | self.field[cells % self.side**2]
         movers, cells = self._claim((match * len(self.kind) + unit)[allowed], cells[allowed], luck)
         self.grid[self.cell.flat[movers]] = GROUND
-        self.grid[cells], self.cell.flat[movers] = movers, cells
+        self.grid[cells] = movers
+        self.cell.flat[movers] = cells
 
     def _respawn(self, whim: np.ndarray, luck: np.ndarray) -> None:
         """Food whose cell is taken tries again on the next step."""
         gone = (self.health <= 0) & (self.kind != AGENT) & self.playing.any(1, keepdims=True)
         match, unit = np.nonzero(gone & (self.away <= 0))
-        self.away -= gone
+        self.away[gone] -= 1
         cells = self.cell[match, unit]
         if self.rules.respawn == "anywhere":
             free = ((self.grids[match] == GROUND) & self.field).cumsum(1)
             cells = match * self.side**2 + (free > (whim[match, unit] * free[:, -1])[:, None]).argmax(1)
         born, cells = self._claim(match * len(self.kind) + unit, cells, luck)
-        self.grid[cells], self.cell.flat[born], self.health.flat[born] = born, cells, self.full[born % len(self.kind)]
+        self.grid[cells] = born
+        self.cell.flat[born] = cells
+        self.health.flat[born] = self.full[born % len(self.kind)]
 
     def _claim(self, units: np.ndarray, cells: np.ndarray, luck: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The units that get the cells they want, and those cells."""
@@ -174,8 +229,8 @@ class Farmworld:
         return units[winners], cells[winners]
 
     def _paint(self) -> None:
-        self.unit_looks[..., 4] = self.health / self.full
-        self.unit_looks[:, : self.rules.agents, 5] = (self.facing + 1) / 4
+        self.unit_looks[..., HEALTH_CHANNEL] = self.health / self.full
+        self.unit_looks[:, : self.rules.agents, FACING_CHANNEL] = (self.facing + 1) / WAYS
 
 
 def parallel_env(rules: str = "base", **changes: Any) -> OneMatch:
@@ -186,6 +241,7 @@ def parallel_env(rules: str = "base", **changes: Any) -> OneMatch:
 def _luckiest(wanted: np.ndarray, luck: np.ndarray) -> np.ndarray:
     """For each thing wanted, the index of the one claim that wins it."""
     order = np.lexsort((luck, wanted))
-    ranked, first = wanted[order], np.ones(len(order), bool)
+    ranked = wanted[order]
+    first = np.ones(len(order), bool)
     first[1:] = ranked[1:] != ranked[:-1]
     return order[first]

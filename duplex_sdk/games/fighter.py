@@ -6,6 +6,9 @@ import numpy as np
 
 from duplex_sdk.games import arena
 
+CLOSE = 3  # metres, within which a brute is one to keep away from
+DODGE_WITHIN = 1.5  # steps before a blow
+
 
 class Tactics(NamedTuple):
     """How strongly a fighter is drawn to each thing, and from how far it attacks."""
@@ -27,17 +30,28 @@ TACTICS = {
 
 def fight(seen: dict[str, np.ndarray], mask: np.ndarray, tactics: Tactics) -> dict[str, np.ndarray]:
     """Dodges blows that are about to land and heals when that wastes nothing, seeing only what a policy sees."""
-    own, nearest, coin = seen["self"], seen["enemies"][:, 0], seen["loot"][:, 0]
-    distance, gunner, wind_up = nearest[:, 2], seen["enemies"][..., 3] > 0, seen["enemies"][..., 5]
-    pull = tactics.enemy - tactics.caution * (distance < 3) * ~gunner[:, 0]
-    move = tactics.loot * coin[:, :2] + pull[:, None] * nearest[:, :2] + tactics.cover * own[:, 6:8]
+    health = seen["self"][:, 2]
+    to_cover = seen["self"][:, 6:8]
+    in_cover = seen["self"][:, 9:] > 0
+    to_coin = seen["loot"][:, 0, :2]
+    to_enemy = seen["enemies"][:, 0, :2]
+    distance = seen["enemies"][:, 0, 2]
+    gunner = seen["enemies"][..., 3] > 0
+    wind_up = seen["enemies"][..., 5]
+
     steps_left = (1 - wind_up) * np.where(gunner, arena.WIND_UP.max(), arena.WIND_UP.min())
-    threatened = ((steps_left < 1.5) & ~(gunner & (own[:, 9:] > 0))).any(1)
-    wishes = distance < tactics.attack_range, threatened, own[:, 2] <= arena.HEALTH - arena.HEALING
-    buttons = {
-        name: wish * mask[:, 2 * i + 1] for i, (name, wish) in enumerate(zip(arena.BUTTONS, wishes, strict=True))
+    wishes = {
+        "attack": distance < tactics.attack_range,
+        "dodge": ((steps_left < DODGE_WITHIN) & ~(gunner & in_cover)).any(1),
+        "heal": health <= arena.HEALTH - arena.HEALING,
     }
-    move = np.where(buttons["attack"][:, None], nearest[:, :2], move)
+    ready = mask[:, 1::2]
+    buttons = {name: np.where(wishes[name], ready[:, i], 0) for i, name in enumerate(arena.BUTTONS)}
+
+    brute_is_close = (distance < CLOSE) & ~gunner[:, 0]
+    pull = tactics.enemy - np.where(brute_is_close, tactics.caution, 0)
+    move = tactics.loot * to_coin + pull[:, None] * to_enemy + tactics.cover * to_cover
+    move = np.where(buttons["attack"][:, None], to_enemy, move)
     return {"move": move / np.linalg.norm(move, axis=1, keepdims=True).clip(min=1e-6), **buttons}
 
 
@@ -45,9 +59,12 @@ def score(tactics: Tactics, matches: int, seed: int) -> tuple[np.ndarray, np.nda
     """Each match's return, and whether it was won."""
     game = arena.Arena(matches)
     seen, info = game.reset(seed=seed)
-    returns, wins, playing = np.zeros(matches), np.zeros(matches), np.ones(matches, bool)
+    returns = np.zeros(matches)
+    wins = np.zeros(matches)
+    playing = np.ones(matches, bool)
     while playing.any():
         seen, reward, dead, over, info = game.step(fight(seen, info["action_mask"], tactics))
-        returns, wins = returns + playing * reward, wins + playing * info["won"]
+        returns[playing] += reward[playing]
+        wins[playing] += info["won"][playing]
         playing &= ~(dead | over)
     return returns, wins

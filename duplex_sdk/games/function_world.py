@@ -9,7 +9,8 @@ from gymnasium.vector.utils import batch_space
 
 from duplex_sdk.games.vectorised import Solo, restarting
 
-OBSERVATIONS, ACTIONS = spaces.Box(0, 1, (1,), np.float32), spaces.Box(-2, 2, (1,), np.float32)
+OBSERVATIONS = spaces.Box(0, 1, (1,), np.float32)
+ACTIONS = spaces.Box(-2, 2, (1,), np.float32)
 
 
 def functions(x: np.ndarray) -> np.ndarray:
@@ -23,9 +24,12 @@ class FunctionWorld(VectorEnv):
     metadata = {"autoreset_mode": AutoresetMode.DISABLED}
 
     def __init__(self, num_envs: int = 1) -> None:
-        self.num_envs, self.x = num_envs, np.zeros((num_envs, 1), np.float32)
-        self.single_action_space, self.single_observation_space = ACTIONS, OBSERVATIONS
-        self.action_space, self.observation_space = (batch_space(space, num_envs) for space in (ACTIONS, OBSERVATIONS))
+        self.num_envs = num_envs
+        self.x = np.zeros((num_envs, 1), np.float32)
+        self.single_action_space = ACTIONS
+        self.single_observation_space = OBSERVATIONS
+        self.action_space = batch_space(ACTIONS, num_envs)
+        self.observation_space = batch_space(OBSERVATIONS, num_envs)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         for match, random in restarting(self.num_envs, seed, options):
@@ -34,7 +38,8 @@ class FunctionWorld(VectorEnv):
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         y = np.asarray(actions, float)
-        distances, over = np.abs(functions(self.x) - y), np.ones(self.num_envs, bool)
+        distances = np.abs(functions(self.x) - y)
+        over = np.ones(self.num_envs, bool)
         info = {"function": distances.argmin(1), "distance": distances.min(1), "y": y[:, 0]}
         return self.x.copy(), -(info["distance"] ** 2), over, ~over, info
 

@@ -14,12 +14,13 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from duplex_sdk.errors import ConfigError
-from duplex_sdk.games.vectorised import Solo, restarting
+from duplex_sdk.games.vectorised import Solo, restarting, settings_of
 
 TASKS = ("walk", "jump")
 STEPS = 300
 SUBSTEPS = 5
-UPRIGHT_PAY, EFFORT_COST = 0.2, 0.05
+UPRIGHT_PAY = 0.2
+EFFORT_COST = 0.05
 GROUNDED = 0.03  # metres from the floor within which a body counts as on it
 JOINT_SPEED_LIMIT = 10  # in the observation, where an impact would otherwise drown the rest
 
@@ -40,9 +41,31 @@ class Body(NamedTuple):
 
 BODIES = {
     "walker": Body(
-        "walker2d_v5.xml", 0.004, 100, 1, 0.005, 0.7, 1.0, pace=2.5, leap=0.25, run_up=0.4, far_limbs=range(4, 7)
+        file="walker2d_v5.xml",
+        timestep=0.004,
+        gear=100,
+        root=1,
+        start_noise=0.005,
+        lowest=0.7,
+        most_tilt=1.0,
+        pace=2.5,
+        leap=0.25,
+        run_up=0.4,
+        far_limbs=range(4, 7),
     ),
-    "ant": Body("ant.xml", 0.006, 70, 2, 0.1, 0.27, 1.4, pace=1.5, leap=0.2, run_up=0.2, far_limbs=range(1, 7)),
+    "ant": Body(
+        file="ant.xml",
+        timestep=0.006,
+        gear=70,
+        root=2,
+        start_noise=0.1,
+        lowest=0.27,
+        most_tilt=1.4,
+        pace=1.5,
+        leap=0.2,
+        run_up=0.2,
+        far_limbs=range(1, 7),
+    ),
 }
 
 
@@ -58,7 +81,9 @@ class Locomotion(VectorEnv):
             raise ConfigError("The walker and the ant need MuJoCo. Install this package's extra: duplex-sdk[mujoco].")
         import mujoco
 
-        self.mujoco, self.num_envs, self.body = mujoco, num_envs, BODIES[body]
+        self.mujoco = mujoco
+        self.num_envs = num_envs
+        self.body = BODIES[body]
         self.usual = {"task": task, "gravity": gravity, "ceiling": ceiling}
         model = _build(mujoco, self.body)
         self.models = [copy(model) for _ in range(num_envs)]
@@ -70,37 +95,29 @@ class Locomotion(VectorEnv):
         self.single_action_space = gym.spaces.Box(-1, 1, (model.nu,))
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        self.jumping, self.steps = np.zeros(num_envs, bool), np.zeros(num_envs, int)
+        self.jumping = np.zeros(num_envs, bool)
+        self.steps = np.zeros(num_envs, int)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         for match, random in restarting(self.num_envs, seed, options):
-            task, gravity, ceiling = (
-                np.broadcast_to(np.array((options or {}).get(name, usual), object), self.num_envs)[match]
-                for name, usual in self.usual.items()
-            )
-            if task not in TASKS:
-                raise ConfigError(f"The task should be {' or '.join(TASKS)}; got {task!r}.")
-            model, state, noise = self.models[match], self.states[match], self.body.start_noise
-            model.opt.gravity[2] = -gravity
-            self.mujoco.mj_resetData(model, state)
-            state.mocap_pos[0, 2] = ceiling
-            state.qpos += random.uniform(-noise, noise, model.nq)
-            state.qvel += random.uniform(-noise, noise, model.nv)
-            self.mujoco.mj_forward(model, state)
-            self.jumping[match], self.steps[match] = task == "jump", 0
-        return self._look()[0], {}
+            self._restart(match, random, **settings_of(match, self.num_envs, self.usual, options))
+        observations, _, _ = self._look()
+        return observations, {}
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        body, speed = self.body, np.empty(self.num_envs)
+        body = self.body
+        speed = np.empty(self.num_envs)
         for match, (model, state, action) in enumerate(zip(self.models, self.states, actions, strict=True)):
-            before, state.ctrl = state.qpos[0], action
+            before = state.qpos[0]
+            state.ctrl = action
             self.mujoco.mj_step(model, state, SUBSTEPS)
             speed[match] = (state.qpos[0] - before) / self.tick
         self.steps += 1
         observations, clearance, upright = self._look()
         airborne = clearance > GROUNDED
         leaping = np.interp(clearance, (GROUNDED, body.leap), (body.run_up, 1))
-        progress = (speed / body.pace).clip(-1, 1) * np.where(self.jumping, leaping, ~airborne)
+        walking = np.where(airborne, 0, 1)
+        progress = (speed / body.pace).clip(-1, 1) * np.where(self.jumping, leaping, walking)
         rewards = UPRIGHT_PAY + progress - EFFORT_COST * np.square(actions).mean(1)
         fallen = (observations[:, 0] < body.lowest) | (upright < np.cos(body.most_tilt))
         info = {"speed": speed, "airborne": airborne.astype(float), "clearance": clearance}
@@ -111,6 +128,21 @@ class Locomotion(VectorEnv):
         centres = np.array([state.geom_xpos for state in self.states])[:, self.limbs]
         halves = np.array([state.geom_xmat for state in self.states])[:, self.limbs, 2::3] * self.half_lengths[:, None]
         return np.stack([centres - halves, centres + halves], 1)
+
+    def _restart(self, match: int, random: np.random.Generator, task: str, gravity: float, ceiling: float) -> None:
+        if task not in TASKS:
+            raise ConfigError(f"The task should be {' or '.join(TASKS)}; got {task!r}.")
+        model = self.models[match]
+        state = self.states[match]
+        noise = self.body.start_noise
+        model.opt.gravity[2] = -gravity
+        self.mujoco.mj_resetData(model, state)
+        state.mocap_pos[0, 2] = ceiling
+        state.qpos += random.uniform(-noise, noise, model.nq)
+        state.qvel += random.uniform(-noise, noise, model.nv)
+        self.mujoco.mj_forward(model, state)
+        self.jumping[match] = task == "jump"
+        self.steps[match] = 0
 
     def _look(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The observations, the height of each body's lowest point, and the cosine of its tilt."""
@@ -131,7 +163,8 @@ def _build(mujoco: Any, body: Body) -> Any:
         spec.delete(unseen)
     spec.geom("floor").material = ""
     # A quarter of the work of the files' Runge-Kutta.
-    spec.option.integrator, spec.option.timestep = mujoco.mjtIntegrator.mjINT_IMPLICITFAST, body.timestep
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    spec.option.timestep = body.timestep
     for motor in spec.actuators:
         motor.gear[0] = body.gear
     ceiling = spec.worldbody.add_body(mocap=True, quat=[0, 1, 0, 0])

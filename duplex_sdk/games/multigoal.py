@@ -1,4 +1,4 @@
-"""A crowd that scores in full only by splitting four ways, vectorised in numpy. docs/games.md gives the rules."""
+"""A crowd that is paid in full only by splitting four ways, vectorised in numpy. docs/games.md gives the rules."""
 
 from functools import partial
 from typing import Any
@@ -26,26 +26,37 @@ class MultiGoal:
     """Many separate grids. Places are (x, y) from the centre."""
 
     def __init__(self, matches: int, rules: GoalRules) -> None:
-        self.rules, self.dice, self.centre = rules, Dice(matches), rules.size // 2
-        self.agents, self.teams = [f"walker_{i}" for i in range(rules.agents)], [0] * rules.agents
+        self.rules = rules
+        self.dice = Dice(matches)
+        self.centre = rules.size // 2
+        self.agents = [f"walker_{i}" for i in range(rules.agents)]
+        self.teams = [0] * rules.agents
         self.action_space: Space = spaces.Discrete(len(MOVES))
         self.observation_space: Space = spaces.Box(0, 1, (2 * rules.size,), np.float32)
-        self.goals, self.one_hot = rules.goal_offset * CORNERS, np.eye(rules.size, dtype=np.float32)
-        self.place, self.room = np.zeros((matches, rules.agents, 2), int), np.zeros((matches, len(CORNERS)), int)
-        self.playing, self.steps = np.zeros((matches, rules.agents), bool), np.zeros(matches, int)
+        self.goals = rules.goal_offset * CORNERS
+        self.one_hot = np.eye(rules.size, dtype=np.float32)
+        self.place = np.zeros((matches, rules.agents, 2), int)
+        self.room = np.zeros((matches, len(CORNERS)), int)
+        self.playing = np.zeros((matches, rules.agents), bool)
+        self.steps = np.zeros(matches, int)
 
     def reset(self, matches: np.ndarray, seeds: np.ndarray) -> None:
         self.dice.seed(matches, seeds)
-        self.place[matches], self.room[matches] = 0, self.rules.capacity
-        self.playing[matches], self.steps[matches] = True, 0
+        self.place[matches] = 0
+        self.room[matches] = self.rules.capacity
+        self.playing[matches] = True
+        self.steps[matches] = 0
 
     def step(self, actions: np.ndarray) -> Outcome:
-        moved = self.place + MOVES[actions] * self.playing[..., None]
+        moved = self.place + np.where(self.playing[..., None], MOVES[actions], 0)
         self.place = moved.clip(-self.centre, self.rules.size - 1 - self.centre)
-        x, y = self.place[..., 0], self.place[..., 1]
-        luck, taken = self.dice.roll(self.rules.agents), np.zeros_like(x)
+        x = self.place[..., 0]
+        y = self.place[..., 1]
+        luck = self.dice.roll(self.rules.agents)
+        taken = np.zeros_like(x)
         for goal, (goal_x, goal_y) in enumerate(self.goals):
-            if (there := self.playing & (x == goal_x) & (y == goal_y)).any():
+            there = self.playing & (x == goal_x) & (y == goal_y)
+            if there.any():
                 queue = np.where(there, luck, 1).argsort(1).argsort(1)
                 paid = there & (queue < self.room[:, goal, None])
                 self.room[:, goal] -= paid.sum(1)
@@ -54,7 +65,7 @@ class MultiGoal:
         done = taken > 0
         late = ~done & (self.steps >= self.rules.steps)[:, None]
         self.playing &= ~(done | late)
-        return Outcome(1.0 * done, done, late, {"goal": taken, "x": 1.0 * x, "y": 1.0 * y})
+        return Outcome(done.astype(float), done, late, {"goal": taken, "x": x.astype(float), "y": y.astype(float)})
 
     def observe(self, matches: np.ndarray, agents: np.ndarray) -> np.ndarray:
         return self.one_hot.take(self.place[matches, agents] + self.centre, 0).reshape(-1, 2 * self.rules.size)

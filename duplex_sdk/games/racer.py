@@ -11,15 +11,30 @@ from duplex_sdk.games import track
 from duplex_sdk.games.vectorised import Solo, restarting
 
 # Metres, seconds and radians throughout.
-TICK, STEPS = 0.1, 250
-ENGINE, BRAKES, TOP_SPEED = 9.0, 14.0, 40.0
-GRIP, TURN_RADIUS, TURN_RATE = 15.0, 7.0, 1.8
-GRASS, GRASS_DRAG = 2.0, 1.2
-CAR_LENGTH, CAR_WIDTH = 4.5, 2.2
-TRAFFIC, TRAFFIC_SPEEDS = 12, (9.0, 13.0)
-CONTACT_DRAG, SHOVE = 0.25, 2.5
+TICK = 0.1
+STEPS = 250
+ENGINE = 9.0
+BRAKES = 14.0
+TOP_SPEED = 40.0
+GRIP = 15.0
+TURN_RADIUS = 7.0
+TURN_RATE = 1.8
+GRIP_LOST_BRAKING = 0.4  # at full pedal
+SLIP_CANCELLED = 0.7  # the share of sideways speed that tyres with grip take away in a step
+START_SPEED = 12
+START_OFFSET = 3  # the most, to either side
+GRASS = 2.0
+GRASS_DRAG = 1.2
+CAR_LENGTH = 4.5
+CAR_WIDTH = 2.2
+TRAFFIC = 12
+TRAFFIC_SPEEDS = (9.0, 13.0)
+TRAFFIC_OFFSET = 5.5  # of its outermost lanes
+CONTACT_DRAG = 0.25
+SHOVE = 2.5
 LOOK_AHEAD = np.array([0.0, 8, 16, 26, 38, 52])
-CARS_SEEN, SIGHT = 3, 50.0
+CARS_SEEN = 3
+SIGHT = 50.0
 
 ACTIONS = gym.spaces.Box(-1, 1, (2,), np.float32)
 OBSERVATIONS = gym.spaces.Box(-np.inf, np.inf, (5 + len(LOOK_AHEAD) + 3 * CARS_SEEN,), np.float32)
@@ -32,21 +47,31 @@ class Racer(VectorEnv):
 
     def __init__(self, num_envs: int = 1) -> None:
         self.num_envs = num_envs
-        self.single_action_space, self.single_observation_space = ACTIONS, OBSERVATIONS
-        self.action_space, self.observation_space = (batch_space(space, num_envs) for space in (ACTIONS, OBSERVATIONS))
-        self.along, self.offset, self.heading, self.steps = np.zeros((4, num_envs))
+        self.single_action_space = ACTIONS
+        self.single_observation_space = OBSERVATIONS
+        self.action_space = batch_space(ACTIONS, num_envs)
+        self.observation_space = batch_space(OBSERVATIONS, num_envs)
+        self.along = np.zeros(num_envs)
+        self.offset = np.zeros(num_envs)
+        self.heading = np.zeros(num_envs)
+        self.steps = np.zeros(num_envs)
         self.velocity = np.zeros(num_envs, complex)  # forward + i x leftward, as the car sees it
-        self.traffic_along, self.traffic_offset, self.traffic_lane, self.traffic_speed = np.zeros(
-            (4, num_envs, TRAFFIC)
-        )
+        self.traffic_along = np.zeros((num_envs, TRAFFIC))
+        self.traffic_offset = np.zeros((num_envs, TRAFFIC))
+        self.traffic_lane = np.zeros((num_envs, TRAFFIC))
+        self.traffic_speed = np.zeros((num_envs, TRAFFIC))
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         for race, random in restarting(self.num_envs, seed, options):
-            self.along[race], self.offset[race] = random.uniform(0, track.LAP), random.uniform(-3, 3)
-            self.velocity[race], self.heading[race], self.steps[race] = 12, 0, 0
+            self.along[race] = random.uniform(0, track.LAP)
+            self.offset[race] = random.uniform(-START_OFFSET, START_OFFSET)
+            self.velocity[race] = START_SPEED
+            self.heading[race] = 0
+            self.steps[race] = 0
             slots = np.arange(TRAFFIC) + random.uniform(0.3, 0.7, TRAFFIC)
             self.traffic_along[race] = self.along[race] + slots * track.LAP / TRAFFIC
-            self.traffic_lane[race] = self.traffic_offset[race] = random.uniform(-5.5, 5.5, TRAFFIC)
+            self.traffic_lane[race] = random.uniform(-TRAFFIC_OFFSET, TRAFFIC_OFFSET, TRAFFIC)
+            self.traffic_offset[race] = self.traffic_lane[race]
             self.traffic_speed[race] = random.uniform(*TRAFFIC_SPEEDS, TRAFFIC)
         return self._observe(), {}
 
@@ -71,12 +96,15 @@ class Racer(VectorEnv):
         forward = velocity.real + TICK * ENGINE * throttle * (1 - velocity.real / TOP_SPEED)
         forward -= np.clip(forward, -TICK * BRAKES * braking, TICK * BRAKES * braking)
         # Tyres cancel only so much sideways speed, and less while braking. The rest is a drift.
-        hold = TICK * GRIP * (1 - 0.4 * braking)
-        sideways = velocity.imag - np.clip(0.7 * velocity.imag, -hold, hold)
-        self.velocity = (forward + 1j * sideways) * (1 - TICK * GRASS_DRAG * (np.abs(self.offset) > track.HALF_WIDTH))
+        hold = TICK * GRIP * (1 - GRIP_LOST_BRAKING * braking)
+        sideways = velocity.imag - np.clip(SLIP_CANCELLED * velocity.imag, -hold, hold)
+        self.velocity = forward + 1j * sideways
+        on_grass = np.abs(self.offset) > track.HALF_WIDTH
+        self.velocity[on_grass] *= 1 - TICK * GRASS_DRAG
 
         self.heading += turn
-        moved, bend = TICK * self.velocity * np.exp(1j * self.heading), track.curvature(self.along)
+        moved = TICK * self.velocity * np.exp(1j * self.heading)
+        bend = track.curvature(self.along)
         progress = moved.real / (1 - bend * self.offset)
         self.along += progress
         self.heading -= bend * progress
@@ -93,7 +121,7 @@ class Racer(VectorEnv):
             touching, SHOVE * np.sign(beside), self.traffic_lane - self.traffic_offset
         )
         contact = touching.any(1)
-        self.velocity *= 1 - TICK * CONTACT_DRAG * contact
+        self.velocity[contact] *= 1 - TICK * CONTACT_DRAG
         return contact
 
     def _traffic_gaps(self) -> tuple[np.ndarray, np.ndarray]:
@@ -107,7 +135,11 @@ class Racer(VectorEnv):
         seen = ahead[nearest] < SIGHT
         own = self.velocity.real, self.velocity.imag, self.offset, np.sin(self.heading), np.cos(self.heading)
         road = track.curvature(self.along[:, None] + LOOK_AHEAD)
-        cars = np.minimum(ahead[nearest], SIGHT), beside[nearest] * seen, self.traffic_speed[nearest] * seen
+        cars = [
+            np.minimum(ahead[nearest], SIGHT),
+            np.where(seen, beside[nearest], 0),
+            np.where(seen, self.traffic_speed[nearest], 0),
+        ]
         return np.column_stack([*own, road, *cars]).astype(np.float32)
 
 

@@ -9,12 +9,16 @@ from pydantic import Field
 
 from duplex_sdk.games.batched import Dice, OneMatch, Outcome, Rules
 
-COLUMNS, ROWS, GOAL_ROWS = 5, 4, (1, 2)
+COLUMNS = 5
+ROWS = 4
+GOAL_ROWS = (1, 2)
 UP, FORWARD, DOWN, BACK, STAND = range(5)
-COLUMN_STEPS, ROW_STEPS = np.array([[0, 1, 0, -1, 0], [-1, 0, 1, 0, 0]])
+COLUMN_STEPS = np.array([0, 1, 0, -1, 0])  # by action
+ROW_STEPS = np.array([-1, 0, 1, 0, 0])
 CELLS = COLUMNS * ROWS
 # An observation is the player's cell, then its rival's, each one-hot, then these two.
-HAS_BALL, COIN = 2 * CELLS, 2 * CELLS + 1
+HAS_BALL = 2 * CELLS
+COIN = 2 * CELLS + 1
 
 
 class SoccerRules(Rules, frozen=True):
@@ -25,49 +29,63 @@ class Soccer:
     """Many separate matches. Each player counts columns from its own goal, so both see and play the same game."""
 
     def __init__(self, matches: int, rules: SoccerRules) -> None:
-        self.rules, self.dice, self.agents = rules, Dice(matches), ["left", "right"]
+        self.rules = rules
+        self.dice = Dice(matches)
+        self.agents = ["left", "right"]
         self.teams = [0, 1]
         self.action_space: Space = spaces.Discrete(5)
         self.observation_space: Space = spaces.Box(0, 1, (COIN + 1,), np.float32)
-        self.column, self.row = np.zeros((2, matches, 2), int)
-        self.holder, self.coins = np.zeros(matches, int), np.zeros((matches, 2))
-        self.playing, self.matches = np.zeros((matches, 2), bool), np.arange(matches)
+        self.column = np.zeros((matches, 2), int)
+        self.row = np.zeros((matches, 2), int)
+        self.holder = np.zeros(matches, int)
+        self.coins = np.zeros((matches, 2))
+        self.playing = np.zeros((matches, 2), bool)
+        self.matches = np.arange(matches)
 
     def reset(self, matches: np.ndarray, seeds: np.ndarray) -> None:
         self.dice.seed(matches, seeds)
         rolls = self.dice.roll(5, matches)
-        self.column[matches], self.row[matches] = 1, np.where(rolls[:, :2] < 0.5, *GOAL_ROWS)
-        self.coins[matches], self.holder[matches], self.playing[matches] = rolls[:, 2:4], rolls[:, 4] < 0.5, True
+        self.column[matches] = 1
+        self.row[matches] = np.where(rolls[:, :2] < 0.5, *GOAL_ROWS)
+        self.coins[matches] = rolls[:, 2:4]
+        self.holder[matches] = rolls[:, 4] < 0.5
+        self.playing[matches] = True
 
     def step(self, actions: np.ndarray) -> Outcome:
         rolls = self.dice.roll(4)
-        first, self.coins = (rolls[:, 0] < 0.5).astype(int), rolls[:, 2:]
+        first = (rolls[:, 0] < 0.5).astype(int)
+        self.coins = rolls[:, 2:]
         scored = np.zeros_like(self.playing)
         for player in (first, 1 - first):
             scored[self.matches, player] = self._move(player, actions[self.matches, player], scored.sum(1) == 0)
         over = (scored.any(1) | (rolls[:, 1] < self.rules.draw_chance))[:, None].repeat(2, 1)
         self.playing &= ~over
         info = {
-            "has_ball": 1.0 * (self.holder[:, None] == [0, 1]),
-            "row": 1.0 * self.row,
-            "advance": 1.0 * self.column,
-            "stood": 1.0 * (actions == STAND),
-            "won": 1.0 * scored,
+            "has_ball": (self.holder[:, None] == [0, 1]).astype(float),
+            "row": self.row.astype(float),
+            "advance": self.column.astype(float),
+            "stood": (actions == STAND).astype(float),
+            "won": scored.astype(float),
         }
-        return Outcome(1.0 * scored - scored[:, ::-1], over, np.zeros_like(over), info)
+        return Outcome(scored.astype(float) - scored[:, ::-1], over, np.zeros_like(over), info)
 
     def observe(self, matches: np.ndarray, agents: np.ndarray) -> np.ndarray:
-        own, rival, each = (matches, agents), (matches, 1 - agents), np.arange(len(matches))
+        own = (matches, agents)
+        rival = (matches, 1 - agents)
+        each = np.arange(len(matches))
         seen = np.zeros((len(matches), COIN + 1), np.float32)
         seen[each, self.row[own] * COLUMNS + self.column[own]] = 1
         seen[each, CELLS + self.row[rival] * COLUMNS + mirrored(self.column[rival])] = 1
-        seen[:, HAS_BALL], seen[:, COIN] = self.holder[matches] == agents, self.coins[own]
+        seen[:, HAS_BALL] = self.holder[matches] == agents
+        seen[:, COIN] = self.coins[own]
         return seen
 
     def _move(self, player: np.ndarray, action: np.ndarray, in_play: np.ndarray) -> np.ndarray:
         """One player's turn in each match. Returns whether it scored."""
-        own, rival = (self.matches, player), (self.matches, 1 - player)
-        column, row = self.column[own] + COLUMN_STEPS[action], self.row[own] + ROW_STEPS[action]
+        own = (self.matches, player)
+        rival = (self.matches, 1 - player)
+        column = self.column[own] + COLUMN_STEPS[action]
+        row = self.row[own] + ROW_STEPS[action]
         in_mouth = (row >= GOAL_ROWS[0]) & (row <= GOAL_ROWS[1])
         scores = in_play & (self.holder == player) & (column == COLUMNS) & in_mouth
         bumps = in_play & (column == mirrored(self.column[rival])) & (row == self.row[rival])

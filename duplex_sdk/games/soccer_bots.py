@@ -30,14 +30,17 @@ def random(observation: np.ndarray, mask: np.ndarray) -> int:
 
 def rule_based(observation: np.ndarray, mask: np.ndarray) -> int:
     """With the ball, runs for the goal and steps round its rival. Without, stands in its rival's way."""
-    (row, column), (rival_row, rival_column) = _place(observation[:CELLS]), _place(observation[CELLS:HAS_BALL])
+    row, column = _place(observation[:CELLS])
+    rival_row, rival_column = _place(observation[CELLS:HAS_BALL])
     if observation[HAS_BALL]:
         blocked = (rival_row, rival_column) == (row, column + 1)
         return _across(row) if blocked or row not in GOAL_ROWS else FORWARD
     if column >= rival_column and column > 0:
         return BACK
     guarded = min(max(rival_row, GOAL_ROWS[0]), GOAL_ROWS[1])
-    return STAND if row == guarded else DOWN if row < guarded else UP
+    if row == guarded:
+        return STAND
+    return DOWN if row < guarded else UP
 
 
 BOTS = {bot.__name__: bot for bot in (straight, stand, oscillate_0, oscillate_1, rule_based, random)}

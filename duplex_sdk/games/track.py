@@ -4,7 +4,8 @@ import numpy as np
 
 HALF_WIDTH = 7.0
 CORNERS = (-90 - 50j, 92 - 50j, 100 + 18j, 62 + 58j, 10 - 2j, -24 + 2j, -52 + 54j, -100 + 42j)  # x + iy
-POINTS, ROUNDING = 1024, 30
+POINTS = 1024
+ROUNDING = 30
 
 
 def _centre_line() -> tuple[float, np.ndarray]:
@@ -34,5 +35,6 @@ def curvature(along: np.ndarray) -> np.ndarray:
 def position(along: np.ndarray, offset: np.ndarray | float) -> np.ndarray:
     """Map coordinates, as complex numbers."""
     marks = np.linspace(0, LAP, POINTS, endpoint=False)
-    centre, tangent = (np.interp(along, marks, values, period=LAP) for values in (CENTRE, TANGENT))
+    centre = np.interp(along, marks, CENTRE, period=LAP)
+    tangent = np.interp(along, marks, TANGENT, period=LAP)
     return centre + 1j * tangent * offset

@@ -14,8 +14,18 @@ def restarting(matches: int, seed: Any, options: dict[str, Any] | None) -> Itera
 
     Takes one seed or one for each match; `options["reset_mask"]` restarts only some.
     """
-    for match in np.flatnonzero((options or {}).get("reset_mask", np.ones(matches))).tolist():
-        yield match, np.random.default_rng(seed + match if isinstance(seed, int) else seed and seed[match])
+    chosen = (options or {}).get("reset_mask", np.ones(matches))
+    for match in np.flatnonzero(chosen).tolist():
+        if isinstance(seed, int):
+            yield match, np.random.default_rng(seed + match)
+        else:
+            yield match, np.random.default_rng(None if seed is None else seed[match])
+
+
+def settings_of(match: int, matches: int, usual: dict[str, Any], options: dict[str, Any] | None) -> dict[str, Any]:
+    """One match's value of each setting. An option replaces the usual value, with one for all matches or for each."""
+    given = usual | (options or {})
+    return {name: np.broadcast_to(np.array(given[name], object), matches)[match] for name in usual}
 
 
 class Solo(gym.Env):
@@ -23,7 +33,8 @@ class Solo(gym.Env):
 
     def __init__(self, game: VectorEnv) -> None:
         self.game = game
-        self.observation_space, self.action_space = game.single_observation_space, game.single_action_space
+        self.observation_space = game.single_observation_space
+        self.action_space = game.single_action_space
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)

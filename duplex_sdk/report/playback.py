@@ -8,9 +8,8 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from duplex_sdk.config import Config
-from duplex_sdk.envs.matches import MatchWorld
 from duplex_sdk.envs.open import as_trained
-from duplex_sdk.envs.python.probe import copies_of, probe_game
+from duplex_sdk.envs.python.probe import copies_of, match_world, probe_game
 from duplex_sdk.envs.python.vector_scene import VectorScene
 from duplex_sdk.envs.scenes import SceneWorld
 from duplex_sdk.envs.world import FIRST, Rows, World
@@ -110,4 +109,4 @@ def _world_around(env: Any, config: Config) -> World:
         return SceneWorld(config, scene.translator.layout, [scene])
     game = probe_game(config)
     alone = config.model_copy(update={"env": config.env.model_copy(update={"copies": 1})})
-    return MatchWorld(alone, game, lambda: copies_of([env], game))
+    return match_world(alone, game, lambda: copies_of([env], game))

@@ -1,5 +1,6 @@
-"""The situations that a game announces to the policy, as names and values and as a vector."""
+"""The contexts that a game announces to the policy, as names and values and as a vector."""
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import product
 from numbers import Real
@@ -10,6 +11,8 @@ import numpy as np
 from duplex_sdk.errors import ConfigError
 
 MAX_ANCHORS = 64
+ENDS = 2  # points to a range in a grid
+ENDS_AND_MIDDLE = 3
 
 Setting = dict[str, Any]
 """A value for each context, by name."""
@@ -23,7 +26,7 @@ class Contexts:
         self.size = 0
         for entry in entries:
             self.entries.append({**entry, "index": self.size})
-            self.size += len(entry.get("choices", [0]))
+            self.size += len(entry["choices"]) if "choices" in entry else 1
         self.drawn = [entry for entry in self.entries if "info" not in entry]  # the game reports the others
         self.reported = [entry for entry in self.entries if "info" in entry]
 
@@ -43,39 +46,34 @@ class Contexts:
         return vector
 
     def decode(self, vector: np.ndarray, entries: Sequence[dict[str, Any]]) -> Setting:
-        return {
-            entry["name"]: entry["choices"][vector[entry["index"] :][: len(entry["choices"])].argmax()]
-            if "choices" in entry
-            else float(vector[entry["index"]])
-            for entry in entries
-        }
+        setting = {}
+        for entry in entries:
+            start = entry["index"]
+            if "choices" in entry:
+                one_hot = vector[start : start + len(entry["choices"])]
+                setting[entry["name"]] = entry["choices"][one_hot.argmax()]
+            else:
+                setting[entry["name"]] = float(vector[start])
+        return setting
 
     def draw(self, seed: int) -> Setting:
         random = np.random.default_rng([seed, 1])  # apart from the numbers that the game draws from the same seed
-        return {
-            entry["name"]: entry["choices"][random.integers(len(entry["choices"]))]
-            if "choices" in entry
-            else random.uniform(*entry["range"])
-            for entry in self.drawn
-        }
+        setting = {}
+        for entry in self.drawn:
+            if "choices" in entry:
+                setting[entry["name"]] = entry["choices"][random.integers(len(entry["choices"]))]
+            else:
+                setting[entry["name"]] = random.uniform(*entry["range"])
+        return setting
 
     def grid(self, entries: Sequence[dict[str, Any]], chosen: Mapping[str, Any] | None = None) -> list[Setting]:
         """Every combination of the `chosen` values, and otherwise of each choice and each range's ends and middle."""
+        chosen = chosen or {}
         names = [entry["name"] for entry in entries]
-        if unknown := [name for name in chosen or {} if name not in names]:
-            if any(entry["name"] == unknown[0] for entry in self.reported):
-                raise ConfigError(f"The game chooses the context {unknown[0]}, so it cannot be set. Leave it out.")
-            raise ConfigError(f"There is no context {unknown[0]!r} to set. This cast has {', '.join(names) or 'none'}.")
-        counts = [len(entry.get("choices", range(3))) for entry in self.entries]
-        points = 3 if np.prod(counts, dtype=float) <= MAX_ANCHORS else 2
-        axes = []
-        for entry in entries:
-            usual = entry.get("choices") or np.linspace(entry["range"][0], entry["range"][1], points).tolist()
-            values = (chosen or {}).get(entry["name"], usual)
-            if isinstance(values, list | tuple) and not values:
-                raise ConfigError(f"Give the context {entry['name']} one value or more.")
-            axes.append([self._value(entry, v) for v in (values if isinstance(values, list | tuple) else [values])])
-        if not chosen and np.prod([len(axis) for axis in axes], dtype=float) > MAX_ANCHORS:
+        for name in chosen:
+            self._require_settable(name, names)
+        axes = [self._axis(entry, chosen) for entry in entries]
+        if not chosen and math.prod(len(axis) for axis in axes) > MAX_ANCHORS:
             raise ConfigError(
                 f"contexts: the choices and the ends of the ranges make over {MAX_ANCHORS} combinations, and the floor "
                 "is kept in each. Keep the contexts that matter most, and put the others in the observation."
@@ -89,6 +87,31 @@ class Contexts:
         """Whether a number lies outside its range of training."""
         ranges = {entry["name"]: entry["range"] for entry in self.entries if "range" in entry}
         return any(not low <= setting.get(name, low) <= high for name, (low, high) in ranges.items())
+
+    def _require_settable(self, name: str, settable: list[str]) -> None:
+        if name in settable:
+            return
+        if any(entry["name"] == name for entry in self.reported):
+            raise ConfigError(f"The game chooses the context {name}, so it cannot be set. Leave it out.")
+        raise ConfigError(f"There is no context {name!r} to set. This cast has {', '.join(settable) or 'none'}.")
+
+    def _axis(self, entry: dict[str, Any], chosen: Mapping[str, Any]) -> list[Any]:
+        """The values that one context takes in a grid."""
+        if entry["name"] in chosen:
+            given = chosen[entry["name"]]
+            values = given if isinstance(given, list | tuple) else [given]
+        elif "choices" in entry:
+            values = entry["choices"]
+        else:
+            low, high = entry["range"]
+            values = np.linspace(low, high, self._points_per_range()).tolist()
+        if not values:
+            raise ConfigError(f"Give the context {entry['name']} one value or more.")
+        return [self._value(entry, value) for value in values]
+
+    def _points_per_range(self) -> int:
+        counts = [len(entry["choices"]) if "choices" in entry else ENDS_AND_MIDDLE for entry in self.entries]
+        return ENDS_AND_MIDDLE if math.prod(counts) <= MAX_ANCHORS else ENDS
 
     @staticmethod
     def _value(entry: dict[str, Any], value: Any) -> Any:

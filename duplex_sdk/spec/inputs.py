@@ -91,7 +91,7 @@ class Mask:
         try:
             return _shaped(MASK, self._flat(mask), self.shape, batch)
         except (ValueError, KeyError):
-            branches = f" (the branches have {self.branches} choices)" if self.branches[1:] else ""
+            branches = f" (the branches have {self.branches} choices)" if len(self.branches) > 1 else ""
             raise InputError(
                 f"{MASK} should hold {self.shape[0]} numbers on every step, one for each choice of each branch"
                 f"{branches} and 1 where allowed, but is {shown(mask)}. "
@@ -104,7 +104,8 @@ class Mask:
         return (allowed != rows).any(1) | ~open_branches.all(1)
 
     def explain(self, row: np.ndarray) -> str:
-        if len(odd := row[(row != 0) & (row != 1)]):
+        odd = row[(row != 0) & (row != 1)]
+        if len(odd):
             return f"{MASK} holds {odd[0]:g}. Give 1 or True where a choice is allowed, and 0 or False where it is not."
         return f"{MASK} forbids a whole branch. Allow one choice."
 
@@ -151,7 +152,8 @@ def _from_objects(array: np.ndarray) -> np.ndarray:
 
 
 def _shaped(name: str, array: np.ndarray, shape: tuple[int, ...], batch: tuple[int, ...] | None) -> np.ndarray:
-    fits = shape in (array.shape, array.shape[1:]) if batch is None else array.shape == batch + shape
+    one_or_many = shape in (array.shape, array.shape[1:])
+    fits = one_or_many if batch is None else array.shape == batch + shape
     if not fits:
         raise InputError(
             f"{name} has shape {list(array.shape)}, but its declared shape is {list(shape)} for each NPC. "

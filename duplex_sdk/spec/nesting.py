@@ -15,10 +15,14 @@ def pick(value: Any, path: Path) -> Any:
 
 
 def nest(leaves: Sequence[tuple[Path, Any]]) -> Any:
-    if not leaves[0][0]:
-        return leaves[0][1]
-    keys = dict.fromkeys(path[0] for path, _ in leaves)
-    parts = {key: nest([(path[1:], leaf) for path, leaf in leaves if path[0] == key]) for key in keys}
+    """The value that holds each leaf at its path. Keys that count from 0 make a tuple, and any others a dict."""
+    first_path, first_leaf = leaves[0]
+    if not first_path:
+        return first_leaf
+    branches: dict[str | int, list[tuple[Path, Any]]] = {}
+    for path, leaf in leaves:
+        branches.setdefault(path[0], []).append((path[1:], leaf))
+    parts = {key: nest(branch) for key, branch in branches.items()}
     return tuple(parts.values()) if list(parts) == list(range(len(parts))) else parts
 
 
@@ -30,8 +34,11 @@ def mask_parts(mask: Any, buttons: Sequence[Path]) -> list[Any]:
         keys = [i for i, part in enumerate(mask) if part is not None]
     else:
         return [mask]
-    inner = ([path[1:] for path in buttons if tuple(path[:1]) == (key,)] for key in keys)
-    return [part for key, paths in zip(keys, inner, strict=True) for part in mask_parts(mask[key], paths)]
+    parts = []
+    for key in keys:
+        inner = [path[1:] for path in buttons if path and path[0] == key]
+        parts += mask_parts(mask[key], inner)
+    return parts
 
 
 def _is_nested(mask: Any) -> bool:

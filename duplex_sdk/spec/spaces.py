@@ -2,7 +2,6 @@
 
 import math
 from functools import cached_property
-from itertools import accumulate
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +12,8 @@ from duplex_sdk.spec.inputs import Input, Limits, Mask
 from duplex_sdk.spec.nesting import nest, pick
 
 # The sensors of our Unity package, in Unity's order. They are no part of the observation.
-TRAIT_PREFIX, CONTROL_SENSORS = "zz_trait_", {"context": "zzz_context", "personality": "zzz_personality"}
+TRAIT_PREFIX = "zz_trait_"
+CONTROL_SENSORS = {"context": "zzz_context", "personality": "zzz_personality"}
 
 
 class Field(BaseModel, frozen=True, extra="forbid"):
@@ -85,8 +85,11 @@ class Layout(BaseModel, frozen=True, extra="forbid"):
 
     def observations_in(self, rows: np.ndarray) -> Any:
         """One row's observation as the game gave it, or many rows' as a batch."""
-        parts = [(field, rows[..., columns].astype(field.dtype)) for field, columns in self.observation_columns.items()]
-        return nest([(field.path, part.reshape((*rows.shape[:-1], *field.shape))[()]) for field, part in parts])
+        leaves = []
+        for field, columns in self.observation_columns.items():
+            values = rows[..., columns].astype(field.dtype).reshape((*rows.shape[:-1], *field.shape))
+            leaves.append((field.path, values[()]))  # an array of no dimensions becomes a number
+        return nest(leaves)
 
     def flat_actions(self, actions: Any, count: int) -> np.ndarray:
         return np.hstack([np.reshape(pick(actions, field.path), (count, field.size)) for field in self.action_columns])
@@ -94,7 +97,9 @@ class Layout(BaseModel, frozen=True, extra="forbid"):
     @cached_property
     def action_bounds(self) -> list[list[float]]:
         """The lowest and the highest flat action."""
-        return [[x for field in self.action_columns for x in getattr(field, end)] for end in ("low", "high")]
+        low = [bound for field in self.action_columns for bound in field.low]
+        high = [bound for field in self.action_columns for bound in field.high]
+        return [low, high]
 
     def fields(self, *kinds: str) -> list[Field]:
         return [field for field in self.observations if field.kind in kinds]
@@ -176,9 +181,9 @@ class Layout(BaseModel, frozen=True, extra="forbid"):
     @cached_property
     def observation_columns(self) -> dict[Field, slice]:
         """Where each field lies in a row."""
-        columns: dict[Field, slice] = {}
-        for part, kinds in (("observation", ("numbers", "entities")), ("pixels", ("image",))):
-            columns |= lay_out({field: field.size for field in self.fields(*kinds)}, self.columns[part].start)
+        numbers = {field: field.size for field in self.fields("numbers", "entities")}
+        images = {field: field.size for field in self.fields("image")}
+        columns = lay_out(numbers, self.columns["observation"].start) | lay_out(images, self.columns["pixels"].start)
         return {field: columns[field] for field in self.observations}
 
     @cached_property
@@ -194,10 +199,15 @@ class Layout(BaseModel, frozen=True, extra="forbid"):
     def limited(self) -> dict[Input | Mask, slice]:
         """The inputs that have to be more than finite, and where they lie in a row."""
         limited: dict[Input | Mask, slice] = {each: at for each, at in self.inputs.items() if each.kind != "numbers"}
-        return limited | ({self.mask: self.columns["mask"]} if self.masked else {})
+        if self.masked:
+            limited[self.mask] = self.columns["mask"]
+        return limited
 
 
 def lay_out(sizes: dict[Any, int], start: int = 0) -> dict[Any, slice]:
     """Consecutive slices of the given sizes."""
-    ends = accumulate(sizes.values())
-    return {key: slice(start + end - size, start + end) for (key, size), end in zip(sizes.items(), ends, strict=True)}
+    slices = {}
+    for key, size in sizes.items():
+        slices[key] = slice(start, start + size)
+        start += size
+    return slices

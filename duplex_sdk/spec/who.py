@@ -24,6 +24,8 @@ Who = Character | Sequence[Character] | Sequence[float] | np.ndarray
 
 
 class Personalities:
+    """The characters and dials of one manifest."""
+
     def __init__(self, manifest: dict[str, Any]) -> None:
         characters = manifest["characters"]
         self.names: list[str] = [character["name"] for character in characters]
@@ -100,7 +102,8 @@ class Personalities:
 
     def _warn_if_weak(self, shares: np.ndarray) -> None:
         blended = {name for name, share in zip(self.names, shares, strict=True) if share >= SUBSTANTIAL}
-        for weak in [weak for weak in self._unwarned if blended.issuperset(weak["characters"])]:
+        weak_pairs = [weak for weak in self._unwarned if blended.issuperset(weak["characters"])]
+        for weak in weak_pairs:
             self._unwarned.remove(weak)
             logger.warning(
                 "An even blend of %s and %s was measured at a quality of %.0f%%, under the floor. "

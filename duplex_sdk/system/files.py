@@ -11,6 +11,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixe
 
 from duplex_sdk.errors import ConfigError, DuplexError
 
+DRAFT_NAME_LENGTH = 40  # of the file's own name, so that a draft's is never too long
 DRAFT = "*.duplex-????????.part"  # what a kill may leave behind
 
 
@@ -56,7 +57,7 @@ def _behind(path: Path) -> Path:
 
 def _draft(path: Path, content: bytes, tidy: ExitStack) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{path.name[:40]}.duplex-{secrets.token_hex(4)}.part")
+    draft = path.with_name(f"{path.name[:DRAFT_NAME_LENGTH]}.duplex-{secrets.token_hex(4)}.part")
     with draft.open("xb") as file:
         tidy.callback(discard, draft)
         file.write(content)

@@ -27,7 +27,8 @@ class Importer:
         self.files: dict[Path, tuple[dict[str, Source], ModuleType]] = {}
         self.neighbours: set[str] = set()  # the modules that lie beside a game's file
         self.folders: list[str] = []  # those that were added to sys.path
-        self.numbers, self.lock = count(), threading.RLock()
+        self.numbers = count()
+        self.lock = threading.RLock()
 
     def module(self, name: str) -> ModuleType:
         with self.lock:
@@ -48,7 +49,8 @@ class Importer:
         """Python asks this before it searches sys.path, where another project may come first."""
         if name not in self.seen:
             return None
-        if name in self.neighbours and (file := self.seen[name].file).exists():
+        file = self.seen[name].file
+        if name in self.neighbours and file.exists():
             spec = importlib.util.spec_from_file_location(name, file)
         else:
             spec = PathFinder.find_spec(name, path)
@@ -62,7 +64,8 @@ class Importer:
         loader = _FreshLoader(name, str(path))
         spec = importlib.util.spec_from_file_location(name, path, loader=loader)
         assert spec is not None
-        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        module = importlib.util.module_from_spec(spec)
+        sys.modules[name] = module
         loader.exec_module(module)
         return module
 
@@ -80,25 +83,39 @@ class Importer:
         return module_sources(from_games | (loaded.keys() & self.neighbours), folder)
 
     def _refresh(self, sources: dict[str, Source], folder: Path | None) -> None:
+        """See to it that the next import of any of these modules gives this version of it."""
         if sources and self not in sys.meta_path:
             sys.meta_path.insert(0, self)
-        stale = {
-            _package(name)
-            for name, source in sources.items()
-            if self.seen.get(name, source) != source or _file_of(name) not in (None, source.file)
-        }
-        while users := self._users_of(stale, self.seen | sources) - stale:
-            stale |= users
-        for name in [name for name in list(sys.modules) if _package(name) in stale]:
-            del sys.modules[name]
-        for path, (used, _) in list(self.files.items()) if stale else ():
-            if path.parent == folder or not stale.isdisjoint(map(_package, used)):
-                del self.files[path]
+        stale = self._stale_packages(sources)
+        if stale:
+            self._forget(stale, folder)
         if stale or not sources.keys() <= self.seen.keys():
             importlib.invalidate_caches()
         self.seen |= sources
         self.neighbours -= sources.keys()
         self.neighbours |= {name for name, source in sources.items() if folder in source.file.parents}
+
+    def _stale_packages(self, sources: dict[str, Source]) -> set[str]:
+        """Those with a module that was edited or that came from another file, and all that import them."""
+        stale = set()
+        for name, source in sources.items():
+            edited = name in self.seen and self.seen[name] != source
+            from_elsewhere = _file_of(name) not in (None, source.file)
+            if edited or from_elsewhere:
+                stale.add(_package(name))
+        while True:
+            users = self._users_of(stale, self.seen | sources)
+            if users <= stale:
+                return stale
+            stale |= users
+
+    def _forget(self, packages: set[str], folder: Path | None) -> None:
+        for name in list(sys.modules):
+            if _package(name) in packages:
+                del sys.modules[name]
+        for path, (used, _) in list(self.files.items()):
+            if path.parent == folder or not packages.isdisjoint(map(_package, used)):
+                del self.files[path]
 
     @staticmethod
     def _users_of(packages: set[str], sources: dict[str, Source]) -> set[str]:

@@ -21,14 +21,16 @@ def blaming_the_game() -> Iterator[None]:
     except DuplexError:
         raise
     except Exception as error:
-        raise GameError(f"The environment or a trait function raised an error:\n{traceback.format_exc()}") from error
+        raise GameError(f"The game or a trait function raised an error:\n{traceback.format_exc()}") from error
 
 
 def is_gymnasium_id(reference: Reference) -> bool:
     if not isinstance(reference, str):
         return False
     module, colon, name = reference.rpartition(":")
-    return not module.endswith(".py") and not (colon and "-" not in name and "/" not in name)
+    if module.endswith(".py"):
+        return False
+    return not colon or "-" in name or "/" in name  # no function's name has either
 
 
 def find_function(reference: Reference) -> Callable[..., Any]:

@@ -16,6 +16,7 @@ from duplex_sdk.config import Config, Reference
 
 INSTALLED = {"site-packages", "dist-packages"}
 IMPORTING_CALLS = ("import_module", "__import__")
+DIGEST_LENGTH = 16
 
 
 class Source(NamedTuple):
@@ -30,8 +31,9 @@ def game_sources(config: Config) -> dict[str, Source]:
     references |= {f"traits.{name}": trait.function for name, trait in config.traits.items()}
     found = {}
     for setting, reference in references.items():
-        for module, source in _reference_sources(reference).items() if reference else ():
-            found[f"{setting}:{module}"] = source
+        if reference:
+            for module, source in _reference_sources(reference).items():
+                found[f"{setting}:{module}"] = source
     return found
 
 
@@ -46,9 +48,11 @@ def file_sources(file: Path) -> dict[str, Source]:
 def module_sources(names: Iterable[str], folder: Path | None = None) -> dict[str, Source]:
     """Those of these modules that are the user's own, and all such that they import. `folder` is searched first."""
     found: dict[str, Source] = {}
-    waiting, seen = set(names), set()
+    waiting = set(names)
+    seen = set()
     while waiting:
-        seen.add(name := waiting.pop())
+        name = waiting.pop()
+        seen.add(name)
         if "." in name:
             waiting.add(name.rpartition(".")[0])
         spec = _find(name, folder)
@@ -107,7 +111,7 @@ def _find_in(name: str, folders: Iterable[str]) -> ModuleSpec | None:
 
 def _read(file: Path, package: str) -> Source:
     text = file.read_bytes().replace(b"\r\n", b"\n")
-    return Source(file, hashlib.sha256(text).hexdigest()[:16], _imports(text, package))
+    return Source(file, hashlib.sha256(text).hexdigest()[:DIGEST_LENGTH], _imports(text, package))
 
 
 @lru_cache(maxsize=4096)

@@ -40,11 +40,11 @@ def step_parallel(env: Any, actions: dict) -> tuple[dict, dict, dict, dict, dict
 
 
 def step_vector(env: Any, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict]:
-    observations, *outcomes, info = _five_values(env, actions)
-    rewards, terminated, truncated = (
-        _one_for_each(name, part, env.num_envs) for name, part in zip(STEP_PARTS[1:4], outcomes, strict=True)
-    )
-    return observations, rewards, terminated.astype(bool), truncated.astype(bool), as_info(info)
+    observations, rewards, terminations, truncations, info = _five_values(env, actions)
+    rewards = _one_for_each("rewards", rewards, env.num_envs)
+    terminations = _one_for_each("terminations", terminations, env.num_envs)
+    truncations = _one_for_each("truncations", truncations, env.num_envs)
+    return observations, rewards, terminations.astype(bool), truncations.astype(bool), as_info(info)
 
 
 def by_agent(what: str, value: Any) -> Any:
@@ -56,7 +56,8 @@ def by_agent(what: str, value: Any) -> Any:
 def one_reward(reward: Any) -> float:
     if isinstance(reward, float | int):
         return reward
-    if (array := _numbers(reward, 1)) is None:
+    array = _numbers(reward, 1)
+    if array is None:
         raise GameError(f"The reward should be one number, but is {shown(reward)}. Return the sum of any parts.")
     return array.item()
 
@@ -81,13 +82,14 @@ def _five_values(env: Any, action: Any) -> Any:
         raise
     if not isinstance(result, tuple | list):
         raise GameError(f"{STEP}, but returned {shown(result)}.")
-    if len(result) != 5:
+    if len(result) != len(STEP_PARTS):
         raise GameError(f"{STEP}, but returned {len(result)}.")
     return result
 
 
 def _one_for_each(name: str, values: Any, copies: int) -> np.ndarray:
-    if (array := _numbers(values, copies)) is None:
+    array = _numbers(values, copies)
+    if array is None:
         raise GameError(f"step()'s {name} should hold one value for each of {copies} copies; got {shown(values)}.")
     return array
 

@@ -1,5 +1,7 @@
 """Making one copy of the game that a config names."""
 
+from typing import Any
+
 import gymnasium as gym
 from gymnasium.vector import VectorEnv
 from pettingzoo import AECEnv, ParallelEnv
@@ -13,36 +15,45 @@ from duplex_sdk.games import PARALLEL_GAMES  # importing it also registers the o
 def make_env(config: EnvConfig) -> gym.Env | VectorEnv | ParallelEnv:
     if isinstance(config.id, VectorEnv):
         return config.id
-    if lost := [key for key, value in config.kwargs.items() if NOT_STORED in repr(value)]:
-        raise ConfigError(
-            f"env.kwargs.{lost[0]} was a Python object, which a run cannot store. "
-            "Hand it over again: Cast.load(run, env={'kwargs': {...}})."
-        )
+    _require_stored(config.kwargs)
     if isinstance(config.id, str) and config.id in PARALLEL_GAMES:
         return find_function(PARALLEL_GAMES[config.id])(**config.kwargs)
     if isinstance(config.id, str) and is_gymnasium_id(config.id):
-        try:
-            return gym.make(config.id, disable_env_checker=True, **config.kwargs)
-        except gym.error.DependencyNotInstalled as error:
-            raise ConfigError(f"{config.id} needs another package: {error}") from None
-        except (gym.error.NameNotFound, gym.error.NamespaceNotFound) as error:
-            raise ConfigError(
-                f"env.id: {error} If another package registers it, put that package's module first, as in "
-                "highway_env:highway-fast-v0. For your own game, write file.py:function."
-            ) from None
-        except (gym.error.Error, ModuleNotFoundError) as error:
-            raise ConfigError(f"env.id: {error} For your own game, write file.py:function.") from None
-        except TypeError as error:
-            if "argument" not in str(error):
-                raise
-            raise ConfigError(f"env.kwargs: {error}") from None
+        return _make_registered(config.id, config.kwargs)
     env = find_function(config.id)(**config.kwargs)
     if not isinstance(env, gym.Env | VectorEnv | ParallelEnv):
-        raise ConfigError(f"env.id returned {_way_over(env)}")
+        raise ConfigError(f"env.id returned {_why_unusable(env)}")
     return env
 
 
-def _way_over(env: object) -> str:
+def _require_stored(kwargs: dict[str, Any]) -> None:
+    for key, value in kwargs.items():
+        if NOT_STORED in repr(value):
+            raise ConfigError(
+                f"env.kwargs.{key} was a Python object, which a run cannot store. "
+                "Hand it over again: Cast.load(run, env={'kwargs': {...}})."
+            )
+
+
+def _make_registered(name: str, kwargs: dict[str, Any]) -> gym.Env:
+    try:
+        return gym.make(name, disable_env_checker=True, **kwargs)
+    except gym.error.DependencyNotInstalled as error:
+        raise ConfigError(f"{name} needs another package: {error}") from None
+    except (gym.error.NameNotFound, gym.error.NamespaceNotFound) as error:
+        raise ConfigError(
+            f"env.id: {error} If another package registers it, put that package's module first, as in "
+            "highway_env:highway-fast-v0. For your own game, write file.py:function."
+        ) from None
+    except (gym.error.Error, ModuleNotFoundError) as error:
+        raise ConfigError(f"env.id: {error} For your own game, write file.py:function.") from None
+    except TypeError as error:
+        if "argument" not in str(error):
+            raise
+        raise ConfigError(f"env.kwargs: {error}") from None
+
+
+def _why_unusable(env: object) -> str:
     """What an unusable game is, and how to make a usable one of it."""
     if isinstance(env, AECEnv):
         if getattr(env, "metadata", {}).get("is_parallelizable"):

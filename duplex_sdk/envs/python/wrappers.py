@@ -18,7 +18,8 @@ HARMLESS = frozenset(
 def layers(env: Any) -> list[Any]:
     """The game and all that it wraps, outermost first."""
     found = [env]
-    for inner in map(vars(env).get, ("env", "aec_env")):
+    for attribute in ("env", "aec_env"):
+        inner = vars(env).get(attribute)
         if isinstance(inner, gym.Env | VectorEnv | ParallelEnv | AECEnv) and inner is not env:
             found += layers(inner)
     return found
@@ -26,7 +27,8 @@ def layers(env: Any) -> list[Any]:
 
 def harmful(env: Any) -> list[str]:
     """Why some of the game's wrappers have to go."""
-    return [reason for layer in _with_one_copy(env) if (reason := _harm(layer))]
+    reasons = [_harm(layer) for layer in _with_one_copy(env)]
+    return [reason for reason in reasons if reason]
 
 
 def left_behind(env: Any) -> list[str]:
@@ -47,7 +49,8 @@ def _with_one_copy(env: Any) -> list[Any]:
 
 def _harm(layer: Any) -> str | None:
     """Running statistics go by the attributes that Gymnasium, Stable-Baselines3 and their many copies share."""
-    name, own = type(layer).__name__, vars(layer)
+    name = type(layer).__name__
+    own = vars(layer)
     drifting = own.get("_update_running_mean", True)
     if "obs_rms" in own and drifting:
         return (

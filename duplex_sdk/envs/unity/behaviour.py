@@ -1,7 +1,6 @@
 """A behaviour's sensors and actuators as a layout, and its agents' steps as rows."""
 
 from collections.abc import Sequence
-from itertools import count
 
 import numpy as np
 from gymnasium import spaces
@@ -17,7 +16,7 @@ from mlagents_envs.base_env import (
 from duplex_sdk.config import Config, Trait
 from duplex_sdk.config.unity import START_SENSOR
 from duplex_sdk.envs.code.loading import blaming_the_game
-from duplex_sdk.envs.translator import Translator, own_info
+from duplex_sdk.envs.translation.translator import Translator, own_info
 from duplex_sdk.envs.unity.releases import Release
 from duplex_sdk.errors import ConfigError, GameError
 from duplex_sdk.spec.inputs import MASK
@@ -28,7 +27,9 @@ class Behaviour:
     """The agents that share a Behavior Name, in any team. Their sensors are matched by position, as Unity does."""
 
     def __init__(self, config: Config, name: str, spec: BehaviorSpec, release: Release) -> None:
-        self.name, self.spec = name, spec
+        self.name = name
+        self.spec = spec
+        # Each sensor's position: those that the policy sees, and those that report a trait.
         self.seen: dict[str, int] = {}
         self.reported: dict[str, int] = {}
         for i, sensor in enumerate(spec.observation_specs):
@@ -37,21 +38,8 @@ class Behaviour:
             elif sensor.name not in (*CONTROL_SENSORS.values(), START_SENSOR):
                 self.seen[_unused(sensor.name or "sensor", {MASK, *self.seen})] = i
         self._require_reported(config)
-        if not config.traits:
-            config = config.model_copy(update={"traits": {trait: Trait(info=trait) for trait in self.reported}})
-        if config.observation.channels is None:
-            laid_out = config.observation.model_copy(update={"channels": release.channels})
-            config = config.model_copy(update={"observation": laid_out})
-
-        sensors = {key: spec.observation_specs[i] for key, i in self.seen.items()}
-        observations = spaces.Dict([(key, _sensor_space(sensor.shape)) for key, sensor in sensors.items()])
-        lists = [key for key, sensor in sensors.items() if DimensionProperty.VARIABLE_SIZE in sensor.dimension_property]
-        self.translator = Translator(config, observations, _action_space(spec.action_spec), True, lists)
-        keys = {i: key for key, i in self.seen.items()}
-        every = [Sensor(name=keys.get(i, s.name), shape=s.shape) for i, s in enumerate(spec.observation_specs)]
-        # An export brings the start mark into a scene, which is still the scene that the run was trained on.
-        lasting = tuple(sensor for sensor in every if sensor.name != START_SENSOR)
-        self.layout = self.translator.layout.model_copy(update={"sensors": lasting})
+        self.translator = self._translator(self._completed(config, release))
+        self.layout = self.translator.layout.model_copy(update={"sensors": self._lasting_sensors()})
 
     def require_alike(self, key: str, spec: BehaviorSpec) -> None:
         """Names may differ, since teams often mirror each other's sensors under their own colours."""
@@ -65,23 +53,17 @@ class Behaviour:
         self, batches: Sequence[DecisionSteps | TerminalSteps], led_here: Sequence[np.ndarray | None]
     ) -> np.ndarray:
         """One table for batches that are not empty. `led_here` has each row's earlier action, for trait functions."""
-        translator, table = self.translator, self.translator.blank_rows(sum(map(len, batches)))
+        translator = self.translator
+        table = self.translator.blank_rows(sum(map(len, batches)))
         if not batches:
             return table
         sensors = [np.concatenate(parts) for parts in zip(*(steps.obs for steps in batches), strict=True)]
         observation = {key: sensors[i] for key, i in self.seen.items()}
         info = {trait: sensors[i][:, 0] for trait, i in self.reported.items()}
-        terminated, interrupted = np.zeros((2, len(table)), bool)
-        allowed, end = table[:, self.layout.columns["mask"]], 0
-        for steps in batches:
-            own = slice(end, end := end + len(steps))
-            if isinstance(steps, TerminalSteps):
-                terminated[own], interrupted[own] = ~steps.interrupted, steps.interrupted
-            elif steps.action_mask is not None:
-                allowed[own] = ~np.concatenate(steps.action_mask, 1)  # Unity marks what is forbidden
-
+        terminated, interrupted = _endings(batches)
+        self._write_masks(table, batches)
         self._require_pixels(observation)
-        translator.write_senses(table, observation, info, finished=True)  # the masks are in place already
+        translator.write_observation(table, observation, info, finished=True)  # the masks are in place already
         rewards = np.concatenate([steps.reward + steps.group_reward for steps in batches])
         translator.write_outcomes(table, rewards, terminated, interrupted)
         traits = table[:, self.layout.columns["traits"]]
@@ -96,6 +78,36 @@ class Behaviour:
 
     def action_tuple(self, actions: np.ndarray) -> ActionTuple:
         return ActionTuple(actions[:, : self.layout.sticks], actions[:, self.layout.sticks :])
+
+    def _completed(self, config: Config, release: Release) -> Config:
+        """The config, with the scene's own traits and order of channels wherever it names none."""
+        traits = config.traits or {trait: Trait(info=trait) for trait in self.reported}
+        channels = config.observation.channels or release.channels
+        observation = config.observation.model_copy(update={"channels": channels})
+        return config.model_copy(update={"traits": traits, "observation": observation})
+
+    def _translator(self, config: Config) -> Translator:
+        sensors = {key: self.spec.observation_specs[i] for key, i in self.seen.items()}
+        observations = spaces.Dict([(key, _sensor_space(sensor.shape)) for key, sensor in sensors.items()])
+        lists = [key for key, sensor in sensors.items() if DimensionProperty.VARIABLE_SIZE in sensor.dimension_property]
+        return Translator(config, observations, _action_space(self.spec.action_spec), masked=True, entities=lists)
+
+    def _lasting_sensors(self) -> tuple[Sensor, ...]:
+        """All but the start mark, which an export brings into the scene."""
+        keys = {i: key for key, i in self.seen.items()}
+        return tuple(
+            Sensor(name=keys.get(i, sensor.name), shape=sensor.shape)
+            for i, sensor in enumerate(self.spec.observation_specs)
+            if sensor.name != START_SENSOR
+        )
+
+    def _write_masks(self, table: np.ndarray, batches: Sequence[DecisionSteps | TerminalSteps]) -> None:
+        first = 0
+        for steps in batches:
+            if isinstance(steps, DecisionSteps) and steps.action_mask is not None:
+                forbidden = np.concatenate(steps.action_mask, 1)
+                table[first : first + len(steps), self.layout.columns["mask"]] = ~forbidden
+            first += len(steps)
 
     def _require_reported(self, config: Config) -> None:
         for section, entries in (("traits", config.traits), ("contexts", config.contexts)):
@@ -117,9 +129,23 @@ class Behaviour:
                 )
 
 
+def _endings(batches: Sequence[DecisionSteps | TerminalSteps]) -> tuple[np.ndarray, np.ndarray]:
+    """For each agent of the batches, whether the game ended its episode, and whether a time limit did."""
+    finished = np.concatenate([np.full(len(steps), isinstance(steps, TerminalSteps)) for steps in batches])
+    interrupted = np.concatenate(
+        [steps.interrupted if isinstance(steps, TerminalSteps) else np.zeros(len(steps), bool) for steps in batches]
+    )
+    return finished & ~interrupted, interrupted
+
+
 def _unused(name: str, taken: set[str]) -> str:
     """A release build lets sensors share a name. The second `eye` becomes `eye_2`."""
-    return next(key for n in count(1) if (key := f"{name}_{n}" if n > 1 else name) not in taken)
+    key = name
+    number = 1
+    while key in taken:
+        number += 1
+        key = f"{name}_{number}"
+    return key
 
 
 def _sensor_space(shape: tuple[int, ...]) -> spaces.Box:

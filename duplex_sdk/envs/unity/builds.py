@@ -14,28 +14,33 @@ from duplex_sdk.system.processes import OWN_GROUP, descendants, kill
 
 SUFFIXES = {"win32": ".exe", "darwin": ".app"}
 LINUX_SUFFIX = ".x86_64"
-QUIT_SECONDS, LOG_BYTES, LOG_LINES = 5, 4000, 12
+QUIT_SECONDS = 5
+LOG_BYTES = 4000
+LOG_LINES = 12
 
 
 def find_program(build: Path, platform: str = sys.platform) -> Path:
     """The file to run for a build named by its program or its folder. Without a suffix, one config suits any system."""
     suffix = SUFFIXES.get(platform, LINUX_SUFFIX)
-    named = [path for path in (Path(f"{build}{suffix}"), build) if path.exists()]
-    if named and named[0].is_dir() and named[0].suffix != ".app":
-        named = [path for path in named[0].glob(f"*{suffix}") if not path.name.startswith("UnityCrashHandler")]
-    else:
-        named = named[:1]
-    if len(named) == 1 and named[0].is_dir():
-        named = [path for path in named[0].glob("Contents/MacOS/*") if not path.name.startswith(".")]
-    if len(named) != 1:
-        found = (
-            f"several Unity players ({', '.join(sorted(path.name for path in named))})" if named else "no Unity player"
-        )
-        raise ConfigError(
-            f"env.id: found {found} at {build}. Build the scene for this system and name the {suffix} that Unity "
-            "wrote, or use unity:editor to train in the editor."
-        )
-    return named[0]
+    programs = _players_at(build, suffix)
+    if len(programs) == 1 and programs[0].is_dir():  # a Mac's .app
+        programs = [path for path in programs[0].glob("Contents/MacOS/*") if not path.name.startswith(".")]
+    if len(programs) == 1:
+        return programs[0]
+    names = ", ".join(sorted(path.name for path in programs))
+    found = f"several Unity players ({names})" if programs else "no Unity player"
+    raise ConfigError(
+        f"env.id: found {found} at {build}. Build the scene for this system and name the {suffix} that Unity "
+        "wrote, or use unity:editor to train in the editor."
+    )
+
+
+def _players_at(build: Path, suffix: str) -> list[Path]:
+    with_suffix = Path(f"{build}{suffix}")
+    named = with_suffix if with_suffix.exists() else build
+    if named.is_dir() and named.suffix != ".app":
+        return [path for path in named.glob(f"*{suffix}") if not path.name.startswith("UnityCrashHandler")]
+    return [named] if named.exists() else []
 
 
 class RunningBuild:
@@ -43,7 +48,8 @@ class RunningBuild:
 
     def __init__(self, program: Path, port: int, graphics: bool) -> None:
         command = [str(program), "--mlagents-port", str(port), "-logFile", "-"]
-        command += [] if graphics else ["-batchmode", "-nographics"]
+        if not graphics:
+            command += ["-batchmode", "-nographics"]
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             self.process = psutil.Popen(
@@ -62,5 +68,6 @@ class RunningBuild:
         kill(family)
         self.process.wait()
         with self._log as log:
-            log.seek(max(log.seek(0, os.SEEK_END) - LOG_BYTES, 0))
+            size = log.seek(0, os.SEEK_END)
+            log.seek(max(size - LOG_BYTES, 0))
             return "\n".join(log.read().decode(errors="replace").splitlines()[-LOG_LINES:])

@@ -15,7 +15,8 @@ PNG_END = b"\0\0\0\0IEND\xae\x42\x60\x82"  # an empty last chunk and its checksu
 
 def decode_image(observation: ObservationProto, expected_shape: Sequence[int] | None = None) -> np.ndarray:
     """One agent's image, in the shape that its sensor declares."""
-    name, shape = observation.name, tuple(expected_shape or observation.shape)
+    name = observation.name
+    shape = tuple(expected_shape or observation.shape)
     if observation.compression_type != PNG:
         return np.array(observation.float_data.data, np.float32).reshape(shape)
 

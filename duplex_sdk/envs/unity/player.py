@@ -76,7 +76,8 @@ class Player:
         self.seed = seed
         self.build: RunningBuild | None = None
         self.server = LoopbackServer(port, settings.timeout, self._check_alive)
-        self._parameters, self._statistics = EnvironmentParametersChannel(), StatsSideChannel()
+        self._parameters = EnvironmentParametersChannel()
+        self._statistics = StatsSideChannel()
         if program is None:
             logger.warning("Press Play in the Unity editor. Listening on port %d.", self.server.port)
             return
@@ -114,13 +115,16 @@ class Player:
 
     def stop(self, patient: bool) -> str:
         """Returns the end of a build's log, as the last lines of a message."""
-        build, self.build = self.build, None
+        build = self.build
+        self.build = None
         log = build.stop(self.server.close, patient) if build else ""
         self.server.close()
         return f"\nThe player's log ends:\n{log}" if log else ""
 
     def _check_alive(self) -> None:
-        if (build := self.build) and (code := build.process.poll()) is not None:
+        build = self.build  # another thread may stop it meanwhile
+        code = build.process.poll() if build else None
+        if code is not None:
             raise PlayerLostError(f"exited with code {code}")
 
     @contextmanager

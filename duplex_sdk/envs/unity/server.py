@@ -20,7 +20,8 @@ from mlagents_envs.communicator_objects.unity_to_external_pb2_grpc import add_Un
 
 from duplex_sdk.errors import DuplexError
 
-CARRY_ON, GOODBYE = 200, UnityMessageProto(header={"status": 400})
+CARRY_ON = 200  # the status of every message but the last
+GOODBYE = UnityMessageProto(header={"status": 400})
 OPTIONS = (("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", -1))
 POLL_SECONDS = 0.05
 
@@ -36,7 +37,9 @@ class LoopbackServer:
     """
 
     def __init__(self, port: int, timeout: float, watch: Callable[[], None]) -> None:
-        self.timeout, self.watch, self.closed = timeout, watch, False
+        self.timeout = timeout
+        self.watch = watch
+        self.closed = False
         self.greeting = UnityOutputProto()
         self.latest = UnityOutputProto()
         self._calls: SimpleQueue[UnityMessageProto] = SimpleQueue()

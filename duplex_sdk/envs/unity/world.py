@@ -21,18 +21,21 @@ from duplex_sdk.errors import ConfigError, GameError
 logger = logging.getLogger(__name__)
 
 EDITOR_PORT = 5004
+ANY_PORT = 0
 # Unity tells of a behaviour only when one of its agents first reports.
-PATIENCE_STEPS, SURVEY_STEPS = 1000, 30  # for the wanted one to appear, and then for any others
+PATIENCE_STEPS = 1000  # to wait for the wanted one
+SURVEY_STEPS = 30  # to wait after that for any others
 
 
 def open_unity_world(config: Config) -> SceneWorld:
     _require_usable(config)
     settings = config.env.unity
     program = None if config.env.player == EDITOR else find_program(Path(str(config.env.player)))
-    first_port = settings.port or (0 if program else EDITOR_PORT)
+    first_port = settings.port or (ANY_PORT if program else EDITOR_PORT)
 
     def launch(worker: int, graphics: bool, seed: int) -> Player:
-        return Player(program, settings, first_port and first_port + worker, graphics, seed)
+        port = first_port + worker if first_port else ANY_PORT
+        return Player(program, settings, port, graphics, seed)
 
     with ExitStack() as on_failure:
         scout = launch(0, bool(settings.graphics), config.seed)
@@ -118,9 +121,11 @@ def _say_what_unity_will_do(settings: UnityConfig, release: Release) -> None:
 
 def _failure_to_start(player: Player, loss: PlayerLostError) -> str:
     if player.build:
-        who, fix = "player", "If it has cameras, set env.unity.graphics to true."
+        who = "player"
+        fix = "If it has cameras, set env.unity.graphics to true."
     else:
-        who, fix = "editor", f"Press Play once the trainer listens, with ML-Agents set to port {player.server.port}."
+        who = "editor"
+        fix = f"Press Play once the trainer listens, with ML-Agents set to port {player.server.port}."
     return (
         f"The Unity {who} {loss}. The scene needs an agent whose Behavior Type is Default, with a Decision Requester. "
         f"{fix} If it is only slow to start, raise env.unity.timeout.{player.stop(patient=False)}"

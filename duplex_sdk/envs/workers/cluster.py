@@ -29,7 +29,8 @@ def join_cluster(address: str) -> Any:
         raise ConfigError("Clusters and sweeps need Ray. Install this package with its extra: duplex-sdk[ray].")
     if address != LOCAL and address != "auto":
         _require_listener(address)
-    with patch.dict(os.environ, PRIVATE | PRIORITY if address == LOCAL else {}):
+    variables = (PRIVATE | PRIORITY) if address == LOCAL else {}
+    with patch.dict(os.environ, variables):
         import ray
 
         if ray.is_initialized():

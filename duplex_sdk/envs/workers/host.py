@@ -21,6 +21,8 @@ from duplex_sdk.system.processes import adopt_path
 OPEN, RESET, STEP, CLOSE = range(4)
 DONE, CONFIG_ERROR, GAME_ERROR = range(3)
 
+LOST_SCENE = b"?"  # a worker's answer in place of a step
+
 Message = tuple[int, bytes]
 
 
@@ -46,8 +48,10 @@ def opening(config: Config, **details: Any) -> bytes:
 def answer(link: Link, seconds: float) -> bytes:
     """What a worker gives back, or the error that it met."""
     kind, payload = link.hear(seconds)
-    if kind != DONE:
-        raise (ConfigError if kind == CONFIG_ERROR else GameError)(payload.decode())
+    if kind == CONFIG_ERROR:
+        raise ConfigError(payload.decode())
+    if kind == GAME_ERROR:
+        raise GameError(payload.decode())
     return payload
 
 
@@ -65,9 +69,12 @@ class Host:
                 config = parse_config(order["config"])
                 self.guest = _Player(config) if config.env.player else _Copies(config, order)
                 return DONE, self.guest.description
-            return DONE, b"" if self.guest is None else self.guest.handle(kind, payload)
+            if self.guest is None:  # the game never opened, so there is nothing to close
+                return DONE, b""
+            return DONE, self.guest.handle(kind, payload)
         except DuplexError as error:
-            return CONFIG_ERROR if isinstance(error, ConfigError) else GAME_ERROR, str(error).encode()
+            failure = CONFIG_ERROR if isinstance(error, ConfigError) else GAME_ERROR
+            return failure, str(error).encode()
 
 
 class _Copies:
@@ -80,7 +87,8 @@ class _Copies:
             spec = EnvSpec.from_json(order["registration"])
             gym.registry[spec.id] = spec
         game = probe_game(config)
-        self.layout, self.agents = game.translator.layout, len(game.agents)
+        self.layout = game.translator.layout
+        self.agents = len(game.agents)
         self.copies = separate_copies(config, game, order["count"])
 
     def handle(self, kind: int, payload: bytes) -> bytes:
@@ -97,10 +105,10 @@ class _Copies:
 
 
 class _Player:
-    """Each row of an answer gives an agent, its group and its team, then its report. A lost scene answers one byte."""
+    """Each row of an answer gives an agent, its group and its team, and then that agent's row."""
 
     def __init__(self, config: Config) -> None:
-        from duplex_sdk.envs.unity.world import open_unity_world
+        from duplex_sdk.envs.unity.world import open_unity_world  # it needs the unity extra
 
         world = open_unity_world(config)
         self.scene: Scene = world.scenes[0]
@@ -115,5 +123,5 @@ class _Player:
             self.scene.reset(*json.loads(payload))
         else:
             self.scene.send(np.frombuffer(payload).reshape(-1, self.layout.action_size))
-        report = self.scene.receive()
-        return b"?" if report is None else np.column_stack(report).astype(np.float64).tobytes()
+        step = self.scene.receive()
+        return LOST_SCENE if step is None else np.column_stack(step).astype(np.float64).tobytes()

@@ -15,14 +15,17 @@ import psutil
 from duplex_sdk.envs.workers.host import CLOSE, Host, Message, WorkerLostError
 from duplex_sdk.system.processes import OWN_GROUP, descendants, kill, python_for
 
-HEADER = struct.Struct("<BI")
-QUIT_SECONDS, WATCH_SECONDS = 5, 0.25
+HEADER = struct.Struct("<BI")  # a message's kind and size
+STDIN, STDOUT, STDERR = range(3)
+QUIT_SECONDS = 5
+WATCH_SECONDS = 0.25
 
 
 class PipeLink:
     def __init__(self) -> None:
         self.process = psutil.Popen(**python_for(__name__), stdin=subprocess.PIPE, stdout=subprocess.PIPE, **OWN_GROUP)
-        self.deadline, self.hung = float("inf"), False
+        self.deadline = float("inf")
+        self.hung = False
         threading.Thread(target=self._watch, daemon=True).start()
 
     def tell(self, kind: int, payload: bytes) -> None:
@@ -62,29 +65,43 @@ def _write(pipe: IO[bytes], kind: int, payload: bytes) -> None:
 
 
 def _read(pipe: IO[bytes]) -> Message | None:
-    if len(header := pipe.read(HEADER.size)) == HEADER.size:
-        kind, size = HEADER.unpack(header)
-        if len(payload := pipe.read(size)) == size:
-            return kind, payload
-    return None
+    """None once the other end has gone."""
+    header = pipe.read(HEADER.size)
+    if len(header) < HEADER.size:
+        return None
+    kind, size = HEADER.unpack(header)
+    payload = pipe.read(size)
+    return (kind, payload) if len(payload) == size else None
 
 
 def _serve(trainer: psutil.Process) -> None:
     # The trainer saves first. Unlike ignoring the signal, a handler is not passed on to programs that the game starts.
     signal.signal(signal.SIGTERM, lambda *_: None)
     threading.Thread(target=_follow, args=(trainer,), daemon=True).start()
-    # The pipes are kept from the game and its children, which might print into one, read one or hold one open.
-    orders, answers, host = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"), Host()
-    nothing = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nothing, 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=lambda: [os.dup2(nothing, pipe.fileno()) for pipe in (orders, answers)])
+    orders, answers = _private_pipes()
+    host = Host()
     with suppress(BrokenPipeError):
         while order := _read(orders):
             _write(answers, *host.handle(*order))
     host.handle(CLOSE, b"")
+
+
+def _private_pipes() -> tuple[IO[bytes], IO[bytes]]:
+    """Keep the pipes from the game and its children, which might print into one, read one or hold one open."""
+    orders = os.fdopen(os.dup(STDIN), "rb")
+    answers = os.fdopen(os.dup(STDOUT), "wb")
+    nothing = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nothing, STDIN)
+    os.dup2(STDERR, STDOUT)
+    sys.stdout = sys.stderr
+
+    def let_go() -> None:
+        os.dup2(nothing, orders.fileno())
+        os.dup2(nothing, answers.fileno())
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=let_go)
+    return orders, answers
 
 
 def _follow(trainer: psutil.Process) -> None:

@@ -8,14 +8,16 @@ import numpy as np
 from duplex_sdk.config import Config
 from duplex_sdk.envs.python.probe import GameInfo
 from duplex_sdk.envs.restarts import RestartLimit
-from duplex_sdk.envs.scenes import Report
-from duplex_sdk.envs.workers.host import OPEN, RESET, STEP, Link, WorkerLostError, answer, opening
+from duplex_sdk.envs.scenes import SceneStep
+from duplex_sdk.envs.workers.host import LOST_SCENE, OPEN, RESET, STEP, Link, WorkerLostError, answer, opening
 from duplex_sdk.envs.world import ABSENT
 from duplex_sdk.spec.contexts import Setting
 from duplex_sdk.spec.spaces import Layout
 
 OPENING_PATIENCE = 5  # times the time-out, since a game may load slowly
 LEAST_OPENING_SECONDS = 120
+NOBODY = -1  # in place of a worker
+ID_COLUMNS = 3  # the agent, the group and the team, before a scene's row
 REMEDY = "Raise env.timeout if the game is only slow, or else fix it (env.workers: 0 runs it under your debugger)"
 
 
@@ -26,8 +28,10 @@ class Worker:
     description: bytes | None
 
     def __init__(self, connect: Callable[[], Link], order: bytes, timeout: float) -> None:
-        self.connect, self.order, self.timeout = connect, order, timeout
-        self.losses = RestartLimit("A worker", REMEDY)
+        self.connect = connect
+        self.order = order
+        self.timeout = timeout
+        self.restart_limit = RestartLimit("A worker", REMEDY)
         self._start()
 
     def describe(self) -> bytes:
@@ -46,7 +50,7 @@ class Worker:
     def hear(self) -> bytes | None:
         """None if the worker was lost. Its replacement has no open episodes."""
         try:
-            self.losses.steps += 1
+            self.restart_limit.steps += 1
             return answer(self.link, self.timeout)
         except WorkerLostError as loss:
             self._replace(loss)
@@ -62,7 +66,7 @@ class Worker:
 
     def _replace(self, loss: WorkerLostError) -> None:
         self.link.close(patient=False)
-        self.losses.count(loss)
+        self.restart_limit.count(loss)
         self._start()
 
 
@@ -73,12 +77,13 @@ class WorkerCopies:
     """
 
     def __init__(self, config: Config, game: GameInfo, workers: int, connect: Callable[[], Link]) -> None:
-        self.layout, self.agents = game.translator.layout, len(game.agents)
-        self.owners, self.lost = np.arange(config.env.copies) % workers, np.zeros(config.env.copies, bool)
+        self.layout = game.translator.layout
+        self.agents = len(game.agents)
+        self.owners = np.arange(config.env.copies) % workers
+        self.lost = np.zeros(config.env.copies, bool)
         registration = game.registration and game.registration.to_json()
-        orders = (
-            opening(config, registration=registration, count=count) for count in np.bincount(self.owners).tolist()
-        )
+        counts = np.bincount(self.owners).tolist()
+        orders = [opening(config, registration=registration, count=count) for count in counts]
         self.workers = [Worker(connect, order, config.env.timeout) for order in orders]
 
     def reset(self, copies: np.ndarray, seeds: np.ndarray, contexts: np.ndarray) -> np.ndarray:
@@ -96,7 +101,8 @@ class WorkerCopies:
         table = np.zeros((len(self._asked), self.agents, self.layout.row_size))
         table[..., self.layout.columns["status"]] = ABSENT
         for i in self._busy:
-            if (payload := self.workers[i].hear()) is None:
+            payload = self.workers[i].hear()
+            if payload is None:
                 self.lost[self.owners == i] = True
             else:
                 table[self._asked == i] = np.frombuffer(payload).reshape(-1, *table.shape[1:])
@@ -107,8 +113,8 @@ class WorkerCopies:
             worker.close()
 
     def _scatter(self, kind: int, copies: np.ndarray, values: np.ndarray) -> None:
-        self._asked = np.where(self.lost[copies], -1, self.owners[copies])
-        self._busy = sorted({*self._asked.tolist()} - {-1})
+        self._asked = np.where(self.lost[copies], NOBODY, self.owners[copies])
+        self._busy = sorted({*self._asked.tolist()} - {NOBODY})
         message = np.column_stack([copies // len(self.workers), values]).astype(np.float64)
         for i in self._busy:
             self.workers[i].tell(kind, message[self._asked == i].tobytes())
@@ -135,12 +141,13 @@ class WorkerScene:
     def send(self, actions: np.ndarray) -> None:
         self.worker.tell(STEP, actions.astype(np.float64).tobytes())
 
-    def receive(self) -> Report | None:
-        if (payload := self.worker.hear()) is None or len(payload) == 1:
+    def receive(self) -> SceneStep | None:
+        payload = self.worker.hear()
+        if payload is None or payload == LOST_SCENE:
             return None
-        rows = np.frombuffer(payload).reshape(-1, 3 + self.layout.row_size)
-        agent, group, team = rows[:, :3].T.astype(int)
-        return Report(agent, group, team, rows[:, 3:].copy())
+        rows = np.frombuffer(payload).reshape(-1, ID_COLUMNS + self.layout.row_size)
+        agent, group, team = rows[:, :ID_COLUMNS].T.astype(int)
+        return SceneStep(agent, group, team, rows[:, ID_COLUMNS:].copy())
 
     def close(self) -> None:
         self.worker.close()

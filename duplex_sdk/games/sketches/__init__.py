@@ -38,9 +38,12 @@ class Sketched:
     """A built-in game, Gymnasium's or PettingZoo's, that keeps a `drawing` of its latest step."""
 
     def __init__(self, env: Any, game: Any) -> None:
-        self.env, self.game, self.kind = env, game, SKETCHES[type(game)]
+        self.env = env
+        self.game = game
+        self.kind = SKETCHES[type(game)]
         blank = self.kind(game)
-        self.scenery, self.metadata = blank.scenery, {"render_fps": blank.rate}
+        self.scenery = blank.scenery
+        self.metadata = {"render_fps": blank.rate}
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.env, name)

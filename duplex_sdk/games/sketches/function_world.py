@@ -7,7 +7,8 @@ import numpy as np
 from duplex_sdk.games.function_world import FunctionWorld, functions
 from duplex_sdk.games.sketches.strokes import OWN, OWN_FAINT, Drawing, Scenery, stroke
 
-WIDTH, X = 5, np.linspace(0, 1, 21)  # x is stretched, to make the plot about square
+WIDTH = 5  # x is stretched, to make the plot about square
+X = np.linspace(0, 1, 21)
 CURVE = "#9aa3af"
 
 
@@ -26,5 +27,5 @@ class FunctionSketch:
         self.x = WIDTH * game.x.item()
 
     def draw(self, info: dict[str, Any]) -> Drawing:
-        answer = stroke(OWN, 0.25 * ("y" in info), self.x + 1j * info.get("y", 0))
+        answer = stroke(OWN, 0.25, self.x + 1j * info.get("y", 0), shown="y" in info)
         return Drawing([], [stroke(OWN_FAINT, 0.02, self.x - 2j, self.x + 2j), answer])

@@ -22,11 +22,14 @@ class LocomotionSketch:
     )
 
     def __init__(self, game: Locomotion) -> None:
-        self.game, self.rate = game, round(1 / game.tick)
+        self.game = game
+        self.rate = round(1 / game.tick)
 
     def draw(self, info: dict[str, Any]) -> Drawing:
-        game, state = self.game, self.game.states[0]
-        along, ceiling = state.qpos[0], state.mocap_pos[0, 2] * 1j
+        game = self.game
+        state = self.game.states[0]
+        along = state.qpos[0]
+        ceiling = state.mocap_pos[0, 2] * 1j
         ends = (game.bones()[0] - [along, 0, 0]) @ [1, 0, 1j]
         far = np.isin(np.arange(len(game.limbs)), game.body.far_limbs)
         limbs = [

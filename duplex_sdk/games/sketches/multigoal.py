@@ -16,11 +16,14 @@ class GoalSketch:
     rate = 5
 
     def __init__(self, game: MultiGoal) -> None:
-        self.game, size, corner = game, game.rules.size, -game.centre
+        self.game = game
+        size = game.rules.size
+        corner = -game.centre
         # Each agent keeps to its own spot in a cell, so that a crowd in one cell looks like a crowd.
         order = np.arange(len(game.agents))
         self.spots = 0.4 * np.sqrt(order / len(order)) * np.exp(1j * GOLDEN_ANGLE * order)
-        self.places, self.goals = self.spots, game.goals @ [1, 1j]
+        self.places = self.spots
+        self.goals = game.goals @ [1, 1j]
         self.scenery = Scenery(
             view=(corner - 1, corner - 1, size + 1, size + 1),
             ground="#1b2028",
@@ -32,7 +35,8 @@ class GoalSketch:
         )
 
     def draw(self, info: dict[str, Any]) -> Drawing:
-        game, before = self.game, self.places
+        game = self.game
+        before = self.places
         self.places = game.place[0] @ [1, 1j] + self.spots
         widths = 2.2 * np.sqrt(game.room[0] / game.rules.capacity)
         goals = [stroke(AMBER, width, goal) for width, goal in zip(widths, self.goals, strict=True)]

@@ -26,10 +26,12 @@ class RacerSketch:
     )
 
     def __init__(self, game: racer.Racer) -> None:
-        self.game, self.place = game, track.position(game.along, game.offset)[0]
+        self.game = game
+        self.place = track.position(game.along, game.offset)[0]
 
     def draw(self, info: dict[str, Any]) -> Drawing:
-        game, before = self.game, self.place
+        game = self.game
+        before = self.place
         along = np.append(game.along[0], game.traffic_along[0])
         offset = np.append(game.offset[0], game.traffic_offset[0])
         places = track.position(along, offset)

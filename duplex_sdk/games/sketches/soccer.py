@@ -29,11 +29,13 @@ class SoccerSketch:
         self.game = game
 
     def draw(self, info: dict[str, Any]) -> Drawing:
-        game, holder = self.game, self.game.holder[0]
+        game = self.game
+        holder = self.game.holder[0]
         places = np.array([game.column[0, 0], mirrored(game.column[0, 1])]) - 1j * game.row[0]
         scored = info.get(game.agents[holder], {}).get("won")
         shapes = []
         for side, place in zip(SIDES, places, strict=True):
             shapes += [stroke(side, 0.62, place), stroke(OWN, 0.48, place)]
-        ball = places[holder] + (1 - 2 * holder) * (0.95 if scored else 0.36)
+        forward = 1 if holder == 0 else -1
+        ball = places[holder] + forward * (0.95 if scored else 0.36)
         return Drawing([], [*shapes, stroke(AMBER, 0.24, ball)])

@@ -2,8 +2,13 @@
 
 from typing import Any, NamedTuple, Protocol
 
-OWN, OWN_FAINT = "own", "own-faint"  # stand for the colour of whoever is playing
-WHITE, RED, AMBER = "#ffffff", "#ff5147", "#ffc933"
+# These two stand for the colour of whoever is playing.
+OWN = "own"
+OWN_FAINT = "own-faint"
+WHITE = "#ffffff"
+RED = "#ff5147"
+AMBER = "#ffc933"
+GREEN = "#7be36a"
 
 
 class Stroke(NamedTuple):
@@ -37,9 +42,10 @@ class Sketch(Protocol):
     def draw(self, info: dict[str, Any]) -> Drawing: ...
 
 
-def stroke(colour: str, width: float, *places: complex) -> Stroke:
+def stroke(colour: str, width: float, *places: complex, shown: bool = True) -> Stroke:
+    """One that is not `shown` keeps its place among a drawing's shapes."""
     points = [round(float(part), 2) for place in places for part in (place.real, place.imag)]
-    return Stroke(colour, round(float(width), 2), points)
+    return Stroke(colour, round(float(width), 2) if shown else 0.0, points)
 
 
 def grid(colour: str, width: float, corner: complex, columns: int, rows: int) -> list[Stroke]:

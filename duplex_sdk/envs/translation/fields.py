@@ -13,7 +13,8 @@ from duplex_sdk.spec.spaces import Field
 MAX_OBSERVATION_SIZE = 4096
 MAX_IMAGE_SIZE = 2**17  # numbers in all images and frames together
 LEAST_IMAGE_SIDE = 8  # a smaller grid is learned as well from its plain numbers
-MAX_ACTION_SIZE, MAX_ACTION_BOUND = 1024, 1e30
+MAX_ACTION_SIZE = 1024
+MAX_ACTION_BOUND = 1e30
 
 
 def observation_fields(
@@ -21,24 +22,42 @@ def observation_fields(
 ) -> tuple[Field, ...]:
     """`entities` and the keys of `channels` name fields, with or without the leading `observation.`."""
     fields = [field for field in _fields(space, "observation", ()) if field.path != (MASK,)]
-    names = {name: field for field in fields for name in (field.name, field.name.removeprefix("observation."))}
-    for name in entities:
-        if name not in names or names[name].whole or len(names[name].shape) != 2:
-            lists = some([field.name for field in fields if len(field.shape) == 2 and not field.whole])
-            raise ConfigError(
-                f"observation.entities: {name} is not a Box of shape (most entities, numbers for each). "
-                f"This game has {lists or 'none; give the list a Box of its own in a Dict'}."
-            )
-    fields = [_classified(field, field in [names[name] for name in entities]) for field in fields]
+    lists = [_entity_list(name, fields) for name in entities]
+    fields = [_classified(field, is_list=field in lists) for field in fields]
     fields = _with_axes(fields, channels)
     _require_learnable_size(fields, history)
     return tuple(fields)
 
 
+def _entity_list(name: str, fields: list[Field]) -> Field:
+    tables = [field for field in fields if len(field.shape) == 2 and not field.whole]
+    for field in tables:
+        if name in (field.name, field.name.removeprefix("observation.")):
+            return field
+    found = some([field.name for field in tables]) or "none; give the list a Box of its own in a Dict"
+    raise ConfigError(
+        f"observation.entities: {name} is not a Box of shape (most entities, numbers for each). This game has {found}."
+    )
+
+
 def _with_axes(fields: list[Field], channels: str | Mapping[str, str] | None) -> list[Field]:
+    """The fields, with each image told which end of its shape counts its channels."""
     images = [field.name for field in fields if field.kind == "image" and len(field.shape) == 3]
-    chosen: dict[str, str | None] = dict.fromkeys(images, channels if isinstance(channels, str) else None)
-    for key, end in channels.items() if isinstance(channels, Mapping) else ():
+    chosen = _chosen_ends(images, channels)
+    placed = []
+    for field in fields:
+        if field.name in images:
+            end = chosen.get(field.name) or _likely_channels(field.shape)
+            field = field.model_copy(update={"channels_last": end == "last"})
+        placed.append(field)
+    return placed
+
+
+def _chosen_ends(images: list[str], channels: str | Mapping[str, str] | None) -> dict[str, str]:
+    if isinstance(channels, str):
+        return dict.fromkeys(images, channels)
+    chosen = {}
+    for key, end in (channels or {}).items():
         name = key if key in images else f"observation.{key}"
         if name not in images:
             raise ConfigError(
@@ -46,12 +65,7 @@ def _with_axes(fields: list[Field], channels: str | Mapping[str, str] | None) ->
                 f"It has {some(images) or 'none'}."
             )
         chosen[name] = end
-    return [
-        field.model_copy(update={"channels_last": (chosen[field.name] or _likely_channels(field.shape)) == "last"})
-        if field.name in images
-        else field
-        for field in fields
-    ]
+    return chosen
 
 
 def _likely_channels(shape: tuple[int, ...]) -> str:
@@ -62,8 +76,13 @@ def _likely_channels(shape: tuple[int, ...]) -> str:
     return "last" if last <= first else "first"
 
 
+def _width(field: Field) -> int:
+    """How many inputs or outputs of a network the field takes: one for each amount, or for each choice."""
+    return sum(field.choices) if field.whole else field.size
+
+
 def _require_learnable_size(fields: list[Field], history: int) -> None:
-    numbers = {field: sum(field.choices) or field.size for field in fields if field.kind != "image"}
+    numbers = {field: _width(field) for field in fields if field.kind != "image"}
     images = [field for field in fields if field.kind == "image"]
     pixels = history * sum(field.size for field in images)
     if not sum(numbers.values()) + pixels:
@@ -106,8 +125,10 @@ def _classified(field: Field, is_list: bool) -> Field:
         return field
     # Bounds of amounts are often infinite, which JSON cannot hold, and the normaliser does not need them.
     changes: dict[str, Any] = {"low": (), "high": ()}
-    sides, bounds = sorted(field.shape)[-2:], (min(field.low, default=0), max(field.high, default=0))
-    grey, coloured = len(field.shape) == 2 and field.dtype == "uint8", len(field.shape) == 3
+    sides = sorted(field.shape)[-2:]
+    bounds = (min(field.low, default=0), max(field.high, default=0))
+    grey = len(field.shape) == 2 and field.dtype == "uint8"
+    coloured = len(field.shape) == 3
     if is_list:
         changes["kind"] = "entities"
     elif (grey or coloured) and sides[0] >= LEAST_IMAGE_SIDE and bounds in ((0, 1), (0, 255)):
@@ -117,7 +138,8 @@ def _classified(field: Field, is_list: bool) -> Field:
 
 def action_fields(space: Space) -> tuple[Field, ...]:
     fields = tuple(_fields(space, "action", ()))
-    if (outputs := sum(sum(field.choices) or field.size for field in fields)) > MAX_ACTION_SIZE:
+    outputs = sum(_width(field) for field in fields)
+    if outputs > MAX_ACTION_SIZE:
         raise ConfigError(
             f"The action has {outputs:,} sticks and choices; {MAX_ACTION_SIZE:,} are supported. "
             "Split a large Discrete into the branches of a MultiDiscrete."
@@ -139,17 +161,22 @@ def _fields(space: Space, name: str, path: tuple[str | int, ...]) -> Iterator[Fi
     high: Any
     match space:
         case spaces.Dict() | spaces.Tuple():
-            for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+            parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+            for key, part in parts:
                 yield from _fields(part, f"{name}.{key}", (*path, key))
             return
         case spaces.Box():
-            low, high = space.low, space.high
+            low = space.low
+            high = space.high
         case spaces.Discrete():
-            low, high = space.start, space.start + space.n - 1
+            low = space.start
+            high = space.start + space.n - 1
         case spaces.MultiDiscrete():
-            low, high = space.start, space.start + space.nvec - 1
+            low = space.start
+            high = space.start + space.nvec - 1
         case spaces.MultiBinary():
-            low, high = np.zeros(space.shape), np.ones(space.shape)
+            low = np.zeros(space.shape)
+            high = np.ones(space.shape)
         case _:
             raise ConfigError(_unsupported(space, name, path))
     if np.size(low) > MAX_IMAGE_SIZE:  # before its bounds are copied

@@ -9,9 +9,8 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import iterate
 
 from duplex_sdk.config import Config
-from duplex_sdk.envs.fields import action_fields, observation_fields
-from duplex_sdk.envs.python import calls as results
-from duplex_sdk.envs.traits import TraitReader
+from duplex_sdk.envs.translation.fields import action_fields, observation_fields
+from duplex_sdk.envs.translation.traits import TraitReader
 from duplex_sdk.envs.world import ABSENT, RUNNING, TERMINATED, TRUNCATED
 from duplex_sdk.errors import ConfigError, GameError
 from duplex_sdk.spec.inputs import MASK, InputError, observed_mask
@@ -24,7 +23,8 @@ class Translator:
     def __init__(
         self, config: Config, observations: gym.Space, actions: gym.Space, masked: bool, entities: Collection[str] = ()
     ) -> None:
-        self.action_space, self.contexts = actions, config.context_space
+        self.action_space = actions
+        self.contexts = config.context_space
         seen = config.observation
         channels = seen.channels or ("first" if config.env.player else None)  # as ML-Agents lays out every picture
         fields: dict[str, Any] = {
@@ -35,11 +35,12 @@ class Translator:
         self.reads_masks = seen.masks and bool(bare.branches)
         self.ignores_mask = masked and bool(bare.branches) and not seen.masks
         self.traits = TraitReader(config.traits, bare)
+        anchors = self.contexts.grid(self.contexts.entries)
         self.layout = Layout(
             **fields,
             traits=tuple(self.traits.names),
             masked=self.reads_masks and masked,
-            contexts=tuple(tuple(self.contexts.encode(point)) for point in self.contexts.grid(self.contexts.entries)),
+            contexts=tuple(tuple(self.contexts.encode(point)) for point in anchors),
         )
         self._bounds = {field: (np.array(field.low), np.array(field.high)) for field in bare.actions}
 
@@ -57,9 +58,12 @@ class Translator:
         """The keyword arguments that hand a drawn context to `reset`."""
         return {"options": self.contexts.decode(context, self.contexts.drawn)} if self.contexts.drawn else {}
 
-    def write_senses(self, rows: np.ndarray, observation: Any, info: dict[str, Any], finished: bool = False) -> None:
-        """Copy one agent's observation, context and mask into its row, or a vector environment's into many."""
-        layout, batch = self.layout, rows.shape[:-1]
+    def write_observation(
+        self, rows: np.ndarray, observation: Any, info: dict[str, Any], finished: bool = False
+    ) -> None:
+        """Copy one agent's observation, context and mask into its row, or a VectorEnv's into many."""
+        layout = self.layout
+        batch = rows.shape[:-1]
         try:
             for declared, columns in layout.inputs.items():
                 rows[..., columns] = declared.read(observation, batch).reshape(*batch, columns.stop - columns.start)
@@ -72,7 +76,7 @@ class Translator:
             np.atleast_2d(rows)[:, layout.columns["context"]] = [self._reported_context(each) for each in infos]
 
     def each_observation(self, env: VectorEnv, observations: Any) -> list[Any]:
-        """A vector environment's observations, copy by copy."""
+        """A VectorEnv's observations, copy by copy."""
         try:
             for declared in self.layout.inputs:
                 declared.read(observations, (env.num_envs,))
@@ -82,7 +86,7 @@ class Translator:
 
     def write_step(self, row: np.ndarray, observation: Any, action: Any, info: dict[str, Any], finished: bool) -> None:
         """What one agent's step led to, but for what `write_outcomes` does for many at once."""
-        self.write_senses(row, observation, info, finished)
+        self.write_observation(row, observation, info, finished)
         self.traits.read_info(row[self.layout.columns["traits"]], info)
         self.traits.call_functions(row[self.layout.columns["traits"]], observation, action, info)
 
@@ -96,21 +100,9 @@ class Translator:
     def stepped_rows(self, observations: Any, reward: Any, terminated: Any, truncated: Any, info: dict) -> np.ndarray:
         """What a batch of steps led to, but for the traits that are functions."""
         table = self.blank_rows(len(reward))
-        self.write_senses(table, observations, info)
+        self.write_observation(table, observations, info)
         self.write_outcomes(table, reward, terminated, truncated)
         self.traits.read_info(table[:, self.layout.columns["traits"]], info)
-        return table
-
-    def step_vector(self, env: VectorEnv, flat_actions: np.ndarray) -> np.ndarray:
-        """Step a vector environment that does not reset by itself."""
-        actions = self.nest(self.game_actions(flat_actions), slice(None))
-        observations, reward, terminated, truncated, info = results.step_vector(env, actions)
-        table = self.stepped_rows(observations, reward, terminated, truncated, info)
-        traits = table[:, self.layout.columns["traits"]]
-        if self.traits.functions:
-            each = zip(iterate(env.observation_space, observations), iterate(env.action_space, actions), strict=True)
-            for i, (observation, action) in enumerate(each):
-                self.traits.call_functions(traits[i], observation, action, own_info(info, i))
         return table
 
     def game_actions(self, actions: np.ndarray) -> dict[tuple[str | int, ...], np.ndarray]:
@@ -137,9 +129,8 @@ class Translator:
                     f"contexts.{entry['name']}: the game's info has no {entry['info']!r}. "
                     "Report it from reset() and from every step()."
                 )
-        return self.contexts.encode(
-            {e["name"]: info[e["info"]] for e in self.contexts.reported}, self.contexts.reported
-        )
+        setting = {entry["name"]: info[entry["info"]] for entry in self.contexts.reported}
+        return self.contexts.encode(setting, self.contexts.reported)
 
     def _write_mask(self, rows: np.ndarray, mask: Any, finished: bool) -> None:
         if not self.layout.masked:
@@ -156,10 +147,16 @@ def given_mask(observation: Any, info: Mapping[str, Any]) -> Any:
 
 
 def own_info(info: Mapping[str, Any], copy: int) -> dict[str, Any]:
-    """One copy's part of a vector environment's info, in which `_KEY` tells which copies have KEY."""
-    own = {}
+    """One copy's part of a VectorEnv's info, in which `_KEY` tells which copies have KEY."""
+    own: dict[str, Any] = {}
     for key, value in info.items():
-        if not str(key).startswith("_") and info.get(f"_{key}", {copy: True})[copy]:
-            each = isinstance(value, list | tuple) or np.ndim(value) > 0
-            own[key] = own_info(value, copy) if isinstance(value, Mapping) else value[copy] if each else value
+        owners = info.get(f"_{key}")
+        if str(key).startswith("_") or (owners is not None and not owners[copy]):
+            continue
+        if isinstance(value, Mapping):
+            own[key] = own_info(value, copy)
+        elif isinstance(value, list | tuple) or np.ndim(value) > 0:
+            own[key] = value[copy]
+        else:
+            own[key] = value
     return own
