@@ -34,7 +34,8 @@ def train(
     `start_from` is an earlier run, whose characters go on training in this config's game.
     `settings` are sections of the config, such as `cast={"size": 6}`; `overrides` are as `--set` takes them.
     """
-    resolved, console = _resolve(config, overrides, settings), new_console(quiet)
+    resolved = _resolve(config, overrides, settings)
+    console = new_console(quiet)
     if resume and out is None:
         raise ConfigError("resume=True needs the run's folder. Pass it as out=.")
     folder = RunFolder(Path(out or f"runs/{datetime.now():%Y-%m-%d-%H%M%S-%f}"))

@@ -46,7 +46,8 @@ class Cast:
     """
 
     def __init__(self, folder: RunFolder, config: Config) -> None:
-        self.run, self.config = folder.path, config
+        self.run = folder.path
+        self.config = config
         with torch.random.fork_rng([]):
             self.policy = algorithm_of(config).policy(folder.read_layout(), config).requires_grad_(False)
         weights, self._outcome = folder.load_cast()

@@ -128,7 +128,8 @@ def adapt(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON rather than words.")] = False,
 ) -> None:
     """Search for the personality that suits a changed game or aim, and save it as a character. Nothing is trained."""
-    contexts, traits = _lists("--context", context), _pairs("--trait", trait)
+    contexts = _lists("--context", context)
+    traits = _pairs("--trait", trait)
     with redirect_stdout(sys.stderr):
         found = duplex_sdk.Cast.load(run).adapt(
             name,

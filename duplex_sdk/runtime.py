@@ -39,7 +39,8 @@ class Model:
         """Open FILE.onnx and its manifest FILE.json, and check that they belong together."""
         path = Path(path)
         try:
-            graph, manifest = path.read_bytes(), json.loads(path.with_suffix(".json").read_bytes())
+            graph = path.read_bytes()
+            manifest = json.loads(path.with_suffix(".json").read_bytes())
             if manifest.get("target") == "mlagents":
                 raise ConfigError(f"{path} is for Unity's Behavior Parameters. Export it without --target mlagents.")
             model = cls(graph, manifest)

@@ -100,7 +100,8 @@ def _train_all(configs: dict[Path, Config], cluster: str) -> dict[Path, str | No
             try:
                 errors[run], files = ray.get(waiting[run])
             except ray.exceptions.RayError as failure:
-                errors[run], files = str(failure).strip(), []
+                errors[run] = str(failure).strip()
+                files = []
             del waiting[run]  # cancelling a task whose result has just come can make Ray abort this process
             _bring_home(RunFolder(run), files)
     finally:

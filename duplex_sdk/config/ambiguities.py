@@ -20,7 +20,9 @@ def meant_by(text: str) -> str | None:
 def ambiguities(source: bytes | str, document: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[int, str]]:
     """Lines and their problems. `document` holds the validated values, and `source` gives those under `keys`."""
     for path, node in _scalars(YAML(typ="safe", pure=True).compose(source), keys):
-        line, key, text = node.start_mark.line + 1, ".".join(path), node.value
+        line = node.start_mark.line + 1
+        key = ".".join(path)
+        text = node.value
         if path[:2] == ("env", "kwargs") and not node.style and (meant := meant_by(text)):
             yield line, f"{key}: the game would get the word {text}. Write {meant}, or '{text}' in quotes for the word."
         if THOUSANDS.fullmatch(text) and type(_value_at(path, document)) is int:

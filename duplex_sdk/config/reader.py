@@ -17,7 +17,9 @@ from duplex_sdk.config.paths import locate, stored_beside, with_paths
 from duplex_sdk.config.schema import Config
 from duplex_sdk.errors import ConfigError
 
-MAX_BYTES, MAX_DEPTH, MAX_VALUES = 200_000, 20, 50_000
+MAX_BYTES = 200_000
+MAX_DEPTH = 20
+MAX_VALUES = 50_000
 SLIM = "Keep large data in a file of its own, and pass that file's path."
 # Where YAML needs a plain space: in an indent, or after a key's colon.
 NO_BREAK_SPACE = re.compile(rb"^[^#\n'\"]*:\xc2\xa0|^ *\xc2\xa0", re.MULTILINE)
@@ -119,7 +121,8 @@ def parse_yaml(source: bytes | str, origin: str) -> Any:
         if "'`'" in problem:
             fix = "Remove the ``` lines, which belong to the page that this was copied from."
         if "another document" in problem:
-            problem, fix = "a second document begins here", "Remove this `---` and what follows it."
+            problem = "a second document begins here"
+            fix = "Remove this `---` and what follows it."
         raise ConfigError(f"{where}: {problem}. {fix}") from None
     _require_small(data, origin)
     return data
@@ -136,7 +139,8 @@ def _require_shallow(source: bytes | str, origin: str) -> None:
 
 def _require_small(data: Any, origin: str) -> None:
     """A few aliases can stand for millions of values, or for themselves."""
-    level, count = [data], 0
+    level = [data]
+    count = 0
     for _ in range(MAX_DEPTH + 1):
         parts = [part.values() if isinstance(part, dict) else part for part in level if isinstance(part, dict | list)]
         if (count := count + sum(map(len, parts))) > MAX_VALUES:
@@ -196,9 +200,11 @@ def _origin(keys: list[Any], path: Path, document: Any, overrides: Sequence[str]
     line = 1
     for key in keys:
         if isinstance(document, list) and isinstance(key, int):
-            line, document = document.lc.item(key)[0] + 1, document[key]  # type: ignore[attr-defined]
+            line = document.lc.item(key)[0] + 1
+            document = document[key]  # type: ignore[attr-defined]
             continue
         if not isinstance(document, dict) or key not in (document.lc.data or {}):  # type: ignore[attr-defined]
             break
-        line, document = document.lc.key(key)[0] + 1, document[key]  # type: ignore[attr-defined]
+        line = document.lc.key(key)[0] + 1
+        document = document[key]  # type: ignore[attr-defined]
     return f"{path}, line {line}"

@@ -20,7 +20,8 @@ from duplex_sdk.errors import ConfigError
 from duplex_sdk.spec.contexts import Contexts
 
 DEFAULT_MINUTES = 10
-UNITY, EDITOR = "unity:", "editor"
+UNITY = "unity:"
+EDITOR = "editor"
 
 
 def _check_reference(value: Any) -> Any:

@@ -33,7 +33,9 @@ def to_data(config: Config) -> dict[str, Any]:
 
 def to_yaml(config: Config, run: Path | None = None, earlier: Path | None = None) -> str:
     """The config as `run` stores it, with any comments of the file `earlier`."""
-    data, document, text = to_data(config), None, io.StringIO()
+    data = to_data(config)
+    document = None
+    text = io.StringIO()
     if run:
         data = with_paths(data, partial(relative_to, run))
     if earlier:

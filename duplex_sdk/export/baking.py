@@ -17,7 +17,8 @@ Baked = Mapping[str, ArrayLike]
 def bake(model: bytes, manifest: dict[str, Any], baked: Baked) -> tuple[bytes, dict[str, Any]]:
     """The model and its manifest without the baked inputs, checked against the model as it was."""
     vectors = {name: np.asarray(vector, np.float32).reshape(1, -1) for name, vector in baked.items()}
-    session, references = open_session(model), []
+    session = open_session(model)
+    references = []
     for pair in manifest["references"]:
         inputs = {name: values for name, values in pair["inputs"].items() if name not in vectors}
         feed = {name: np.array(values, np.float32) for name, values in inputs.items()} | vectors

@@ -60,7 +60,8 @@ class Playable(Protocol):
 
 class Graph:
     def __init__(self, policy: Policy) -> None:
-        self.policy, self.layout = policy, policy.layout
+        self.policy = policy
+        self.layout = policy.layout
         layout = policy.layout
         self.inputs = [Port(f.name, ("observation", *f.path), f.shape, limits=f.limits) for f in layout.observations]
         sizes = {
@@ -128,7 +129,8 @@ def trace(module: nn.Module, inputs: Sequence[Port], outputs: Sequence[Port]) ->
 class _Ported(nn.Module):
     def __init__(self, policy: Policy, inputs: Sequence[Port]) -> None:
         super().__init__()
-        self.policy, self.ports = policy, inputs
+        self.policy = policy
+        self.ports = inputs
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         layout = self.policy.layout

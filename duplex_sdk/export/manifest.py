@@ -14,7 +14,9 @@ from duplex_sdk.runtime import FORMAT
 
 
 def build_manifest(graph: Graph, config: Config, shipped: Shipped) -> dict[str, Any]:
-    policy, figures, controls = graph.policy, shipped.figures, shipped.controls
+    policy = graph.policy
+    figures = shipped.figures
+    controls = shipped.controls
     works = {dial.name: dial.works for dial in controls.dials}
     return {
         "format": FORMAT,

@@ -37,7 +37,9 @@ def verify(graph: Playable, policy: Policy) -> None:
     if foreign := {node.op_type for node in model.graph.node} - OPERATORS:
         raise failure(f"it uses {', '.join(sorted(foreign))}, which Unity cannot import")
 
-    low, high, sticks = policy.scaler.low.numpy(), policy.scaler.high.numpy(), policy.layout.sticks
+    low = policy.scaler.low.numpy()
+    high = policy.scaler.high.numpy()
+    sticks = policy.layout.sticks
     for count in (1, 7, 64):
         inputs = probes(policy, count)
         with torch.no_grad(), torch.random.fork_rng([]):
@@ -48,7 +50,8 @@ def verify(graph: Playable, policy: Policy) -> None:
             raise failure(f"its action differs from the trained policy's by {error.max():.2g}")
         if not np.allclose(history, expected_history, TOLERANCE, TOLERANCE):
             raise failure("its history differs from the trained policy's")
-        sampled, mask = graph.act(inputs, "sampled_action")[0], inputs.mask
+        sampled = graph.act(inputs, "sampled_action")[0]
+        mask = inputs.mask
         if not ((low <= sampled) & (sampled <= high)).all():
             raise failure("its sampled action is out of bounds")
         picks = (sampled - low)[:, sticks:] + np.cumsum([0, *policy.layout.branches])[:-1]
@@ -75,7 +78,8 @@ def tolerances(policy: Policy) -> np.ndarray:
 
 def probes(policy: Policy, count: int) -> Inputs:
     """Frames like those of training, personalities of every kind, legal masks, and new and old NPCs' histories."""
-    random, layout = np.random.default_rng(count), policy.layout
+    random = np.random.default_rng(count)
+    layout = policy.layout
     frames, *past = (_frames(policy, count, random) for _ in range(policy.normaliser.history))
     history = np.hstack([*past, np.ones((count, min(len(past), 1)))]) * (np.arange(count)[:, None] % 2)
     masks = [np.empty((count, 0))]
@@ -87,7 +91,8 @@ def probes(policy: Policy, count: int) -> Inputs:
 
 
 def _frames(policy: Policy, count: int, random: np.random.Generator) -> np.ndarray:
-    encoder, layout = policy.normaliser, policy.layout
+    encoder = policy.normaliser
+    layout = policy.layout
     frames = np.zeros((count, layout.frame_size))
     frames[:, : len(encoder.mean)] = random.normal(encoder.mean, encoder.scale, (count, len(encoder.mean)))
     for field in layout.observations:

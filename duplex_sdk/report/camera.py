@@ -88,7 +88,8 @@ def _as_data_url(picture: Any, pixels: int) -> str:
         picture = picture[0]
     if np.ndim(picture) not in (2, 3):
         raise NotImplementedError
-    image, file = Image.fromarray(np.asarray(picture, np.uint8)).convert("RGB"), io.BytesIO()
+    image = Image.fromarray(np.asarray(picture, np.uint8)).convert("RGB")
+    file = io.BytesIO()
     image.thumbnail((pixels, pixels), Image.Resampling.HAMMING, reducing_gap=1)
     image.save(file, "WEBP", quality=70, method=0)
     return f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -29,7 +29,8 @@ class CastView:
         return self._parts
 
     def _show(self, shipped: Shipped) -> None:
-        cast, figures = self._cast, shipped.figures
+        cast = self._cast
+        figures = shipped.figures
         traits = list(cast.policy.layout.traits)
         scales = _scales(shipped, traits, cast.config.dials)
         best, random = map(number, (figures.best_return, figures.random_return))

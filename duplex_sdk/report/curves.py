@@ -10,7 +10,8 @@ from google.protobuf.message import DecodeError
 from tensorboardX.proto.event_pb2 import Event
 
 MOST_POINTS = 60
-HEADER, CHECKSUM_BYTES = struct.Struct("<QI"), 4  # a record is its length and a checksum, its bytes, and a checksum
+HEADER = struct.Struct("<QI")
+CHECKSUM_BYTES = 4  # a record is its length and a checksum, its bytes, and a checksum
 
 
 def read_curves(events: Path) -> dict[str, np.ndarray]:

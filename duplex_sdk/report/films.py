@@ -16,10 +16,13 @@ from duplex_sdk.results.shipped import Shipped
 from duplex_sdk.spec.contexts import Setting
 
 MOST_RATE = 15  # frames a second
-MOST_FRAMES, LEAST_FRAMES = 450, 60  # for one character
+MOST_FRAMES = 450
+LEAST_FRAMES = 60  # for one character
 PICTURES = 1000  # for the whole cast; sketches are too small to need rationing
 SECONDS = 10  # of filming pictures, for the whole cast
-PIXELS, CROWD_PIXELS, CROWD = 400, 240, 12
+PIXELS = 400
+CROWD_PIXELS = 240
+CROWD = 12
 
 
 class Replays(NamedTuple):
@@ -43,7 +46,8 @@ def film_replays(cast: ShownCast, shipped: Shipped) -> Replays | str:
 
 
 def _film_everyone(shipped: Shipped, playback: Playback, context: Setting) -> Replays | str:
-    camera, names = playback.camera, shipped.characters
+    camera = playback.camera
+    names = shipped.characters
     length = MOST_FRAMES if camera.scenery else min(max(PICTURES // len(names), LEAST_FRAMES), MOST_FRAMES)
     films: list[list[Frame]] = []
     for name in names:

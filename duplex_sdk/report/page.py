@@ -69,7 +69,8 @@ def _earlier_report(file: Path) -> str:
 
 
 def _contents(cast: ShownCast, shipped: Shipped) -> dict[str, Any]:
-    figures, count = shipped.figures, len(shipped.characters)
+    figures = shipped.figures
+    count = len(shipped.characters)
     measured = {numbers(shipped)[character.name]: character.name for character in figures.characters}
     contrasts = Contrasts(figures) if measured else None
     # A single trait is drawn against quality, which means nothing until something was learned.
@@ -96,7 +97,8 @@ def _dial_plots(dial: DialResponse, shipped: Shipped) -> tuple[Markup, Markup | 
     response = plot_lines(lines(dial.values, dial.value_errors, 1), "setting", dial.name, dots=True)
     if not shipped.figures.learned:
         return response, None
-    qualities, floor = lines(dial.qualities, dial.quality_errors, 100), 100 * shipped.figures.quality_floor
+    qualities = lines(dial.qualities, dial.quality_errors, 100)
+    floor = 100 * shipped.figures.quality_floor
     return response, plot_lines(qualities, "setting", "quality (%)", ("floor", floor), dots=True)
 
 

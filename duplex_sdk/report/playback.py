@@ -28,7 +28,8 @@ class Playback:
     """Every agent plays the same personality. A game that steps faster than `most_rate` takes several steps a frame."""
 
     def __init__(self, cast: ShownCast, model: Model, camera: Camera, most_rate: float) -> None:
-        self.model, self.camera = model, camera
+        self.model = model
+        self.camera = camera
         self.game = getattr(camera.env, "unwrapped", camera.env)
         self.world = _world_around(camera.env, as_trained(cast.config, cast.policy.layout))
         with ExitStack() as on_failure:
@@ -40,7 +41,8 @@ class Playback:
 
     def start(self, seed: int, context: Setting) -> Frame:
         self.rows = self.world.start([seed], restart=False, context=context)
-        self.score, self.players = 0.0, set[int]()
+        self.score = 0.0
+        self.players = set[int]()
         self.changed = False  # more than one personality has played this episode
         self._personality: np.ndarray | None = None
         self._steps = 0
@@ -82,7 +84,8 @@ class Playback:
         return self.camera.look() | {"score": float(f"{score:.5g}"), "over": not self.world.playing}
 
     def _act(self, rows: Rows, personality: np.ndarray) -> np.ndarray:
-        layout, model = rows.layout, self.model
+        layout = rows.layout
+        model = self.model
         if not len(rows):
             return np.empty((0, layout.action_size))
         for seat in rows.seat[rows.status == FIRST].tolist():

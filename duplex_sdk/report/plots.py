@@ -17,7 +17,9 @@ from matplotlib.transforms import Bbox
 from duplex_sdk.report.templates import colour
 from duplex_sdk.results.contrasts import Map
 
-INK, MUTED, RULE = "#1c2128", "#667080", "#e4e7ec"
+INK = "#1c2128"
+MUTED = "#667080"
+RULE = "#e4e7ec"
 STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "duplex",  # so that the same cast gives the same file

@@ -14,7 +14,10 @@ from duplex_sdk.games import racer, track
 from duplex_sdk.games.sketches import BRAKING
 from duplex_sdk.runtime import Model
 
-GRASS, TARMAC, INK, BRAKE = "#f3f5ef", "#33373d", "#1c1e21", "#ff3b30"
+GRASS = "#f3f5ef"
+TARMAC = "#33373d"
+INK = "#1c1e21"
+BRAKE = "#ff3b30"
 COLOURS = ("#ffffff", "#35c4f0", "#ffc933", "#7be36a", "#e58cff", "#ff9a5c")
 
 
@@ -46,7 +49,8 @@ def _race(model: Model) -> dict[str, np.ndarray]:
     """What each character did, as [step, character]."""
     game = racer.Racer(len(model.characters))
     observations, _ = game.reset(seed=[EVALUATION_SEED] * game.num_envs)
-    start, steps = game.along.copy(), []
+    start = game.along.copy()
+    steps = []
     for _ in range(racer.STEPS):
         observations, *_, info = game.step(model.act(observations, model.characters))
         place = track.position(game.along, game.offset)
@@ -70,11 +74,13 @@ def _draw_track(axes: Axes) -> None:
 
 def _draw_lap(axes: Axes, race: dict[str, np.ndarray], colour: object) -> None:
     lap = {name: values[race["first_lap"]] for name, values in race.items()}
-    place, half_car = lap["place"], lap["nose"] * racer.CAR_LENGTH / 2
+    place = lap["place"]
+    half_car = lap["nose"] * racer.CAR_LENGTH / 2
     axes.plot(place.real, place.imag, color=colour, linewidth=1.2)
     cars = np.stack([place - half_car, place + half_car])[:, ::5]
     axes.plot(cars.real, cars.imag, color=colour, linewidth=4.5, solid_capstyle="butt")
-    braking, touching = place[lap["braking"] > BRAKING], place[lap["contact"] > 0]
+    braking = place[lap["braking"] > BRAKING]
+    touching = place[lap["contact"] > 0]
     axes.scatter(braking.real, braking.imag, s=14, color=BRAKE, zorder=3)
     axes.scatter(
         touching.real, touching.imag, s=110, marker="*", color="white", edgecolors=INK, linewidths=0.6, zorder=4

@@ -20,7 +20,8 @@ from duplex_sdk.report.templates import render
 from duplex_sdk.results.diagnoses import with_folders
 
 LOOPBACK = "127.0.0.1"
-PIXELS, MOST_RATE = 720, 30
+PIXELS = 720
+MOST_RATE = 30
 MOST_FRAMES = 16  # in one answer
 LAST_SEED = 2**31 - 1
 
@@ -70,7 +71,8 @@ class Studio:
     """Answers the page. No handler awaits while it holds a game, which keeps their graphics on one thread."""
 
     def __init__(self, cast: ShownCast) -> None:
-        self.cast, self.view = cast, CastView(cast)
+        self.cast = cast
+        self.view = CastView(cast)
         self.model = cast.model  # is given personalities, so it serves whatever becomes of characters.yaml
         self.first = self._playback(safe=None)
         self.tabs = Tabs(self.first, lambda: self._playback(self.first.camera.safe))
@@ -102,14 +104,16 @@ class Studio:
         return web.json_response(self.view.parts())
 
     async def start(self, request: web.Request) -> web.Response:
-        order, contexts = await _read(request, Start), self.cast.config.context_space
+        order = await _read(request, Start)
+        contexts = self.cast.config.context_space
         context = contexts.decode(contexts.encode(order.context, contexts.drawn), contexts.drawn)  # checked and typed
         return web.json_response([self.tabs.claim(order.tab).start(order.seed, context)])
 
     async def play(self, request: web.Request) -> web.Response:
         order = await _read(request, Play)
         personality = self._personality(order.controls)
-        playback, frames = self.tabs.game(order.tab), []
+        playback = self.tabs.game(order.tab)
+        frames = []
         for _ in range(order.frames):
             frames.append(playback.advance(personality) | playback.readings())
             if frames[-1]["over"]:
@@ -131,7 +135,8 @@ class Studio:
         return Playback(self.cast, self.model, Camera(self.cast.config, PIXELS, safe), MOST_RATE)
 
     def _personality(self, controls: Controls) -> np.ndarray:
-        config, size = self.cast.config, self.model.manifest["handicap_index"] + 1
+        config = self.cast.config
+        size = self.model.manifest["handicap_index"] + 1
         if len(controls.dials) != len(config.dials) or any(len(part.personality) != size for part in controls.blend):
             raise ConfigError("This page shows another cast. Reload it.")
         weights = np.array([part.weight for part in controls.blend])

@@ -13,7 +13,8 @@ class Tabs:
     """Once there is no further game to be had, a new tab takes that of the tab which has been idle longest."""
 
     def __init__(self, first: Playback, make: Callable[[], Playback]) -> None:
-        self._make, self._most = make, MOST_GAMES
+        self._make = make
+        self._most = MOST_GAMES
         self._spare = [first]
         self._games: dict[str, Playback] = {}  # in the order of their last use
 

@@ -33,7 +33,8 @@ def _print_characters(console: Console, figures: Figures) -> None:
     table = Table("character", "return", "quality", *shown, box=box.SIMPLE_HEAD, collapse_padding=True)
     table.columns[0].no_wrap = True
     for column in table.columns[1:]:
-        column.justify, column.overflow = "right", "fold"
+        column.justify = "right"
+        column.overflow = "fold"
     for character in figures.characters:
         traits = (f"{character.traits[name]:.3g}" for name in shown)
         table.add_row(character.name, f"{character.mean_return:.5g}", _quality(figures, character.quality), *traits)

@@ -76,7 +76,8 @@ def _input_problems(inputs: list[onnx.ValueInfoProto]) -> Iterator[str]:
     if not sensors or sensors != {f"obs_{i}" for i in range(len(sensors))}:
         yield f"its sensors should count up from obs_0; it has {sorted(sensors)}"
     for value in inputs:
-        name, dimensions = value.name, _dimensions(value)
+        name = value.name
+        dimensions = _dimensions(value)
         if name not in sensors and name not in OTHER_INPUTS:
             yield f"ML-Agents has nothing to feed the input {name}"
         if value.type.tensor_type.elem_type != TensorProto.FLOAT:
@@ -88,7 +89,8 @@ def _input_problems(inputs: list[onnx.ValueInfoProto]) -> Iterator[str]:
 
 
 def _output_problems(contract: Contract, outputs: Arrays) -> Iterator[str]:
-    floats, wholes = ("float32",), ("int64", "int32")
+    floats = ("float32",)
+    wholes = ("int64", "int32")
     expected: dict[str, tuple[tuple[str, ...], Shape]] = dict.fromkeys(
         ("version_number", "memory_size"), (floats, (1,))
     )

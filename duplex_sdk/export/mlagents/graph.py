@@ -57,8 +57,11 @@ class AgentGraph:
     """Plays as `Graph` does, through ML-Agents' names and layouts. Inputs that will be baked keep their own names."""
 
     def __init__(self, policy: Policy, baked: Collection[str]) -> None:
-        self.policy, self.layout = policy, policy.layout
-        sticks, branches, memory = self.layout.sticks, tuple(self.layout.branches), policy.history_size
+        self.policy = policy
+        self.layout = policy.layout
+        sticks = self.layout.sticks
+        branches = tuple(self.layout.branches)
+        memory = policy.history_size
         controls = {"personality": policy.style_size + 1, "context": self.layout.context_size}
         if memory:
             controls[START] = 1
@@ -85,7 +88,8 @@ class AgentGraph:
 
     def feed(self, inputs: Inputs) -> dict[str, np.ndarray]:
         """Flat rows as Unity would feed them, which leaves an old history in a new episode's memory."""
-        count, columns = len(inputs.frames), self.layout.frame_columns
+        count = len(inputs.frames)
+        columns = self.layout.frame_columns
         starting = np.all(inputs.history == 0, axis=1, keepdims=True)
         arrays: dict[tuple[str | int, ...], np.ndarray] = {
             ("personality",): inputs.personality,
@@ -117,10 +121,13 @@ class AgentGraph:
 class _Agent(nn.Module):
     def __init__(self, graph: AgentGraph) -> None:
         super().__init__()
-        self.policy, self.inputs, self.outputs = graph.policy, graph.inputs, graph.outputs
+        self.policy = graph.policy
+        self.inputs = graph.inputs
+        self.outputs = graph.outputs
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        layout, nothing = self.policy.layout, torch.zeros(1, 0)
+        layout = self.policy.layout
+        nothing = torch.zeros(1, 0)
         given = {port.path: tensor for port, tensor in zip(self.inputs, tensors, strict=True)}
         frame = []
         for part in layout.frame_columns:
@@ -130,7 +137,8 @@ class _Agent(nn.Module):
                 frame.append(tensor.flatten(1) * part.high[0] if part.kind == "image" else tensor.flatten(1))
             elif layout.context_size:
                 frame.append(given["context",])
-        mask, history = given.get(("action_mask",), nothing), given.get(("history",), nothing).flatten(1)
+        mask = given.get(("action_mask",), nothing)
+        history = given.get(("history",), nothing).flatten(1)
         if self.policy.history_size:
             # ML-Agents clears a finished agent's memory, but then refills it from a row that may be another agent's.
             history = torch.where(given[START,] > 0.5, 0.0, history)
