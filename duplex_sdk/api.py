@@ -16,7 +16,7 @@ from duplex_sdk.training.checkup import Checkup, check_game
 from duplex_sdk.training.run import train_run
 
 Source = str | PathLike[str] | Mapping[str, Any] | Callable[..., Any]
-"""A YAML file, the same as a dict, or a function that makes the environment."""
+"""A YAML file, the same as a dict, or a function that makes the game."""
 
 
 def train(
@@ -29,10 +29,24 @@ def train(
     quiet: bool = False,
     **settings: Any,
 ) -> Cast:
-    """Train a cast into the folder `out`, by default a new one under runs/.
+    """Train a cast into a folder, and print its figures.
 
-    `start_from` is an earlier run, whose characters go on training in this config's game.
-    `settings` are sections of the config, such as `cast={"size": 6}`; `overrides` are as `--set` takes them.
+    Args:
+        config: The path of a YAML config, the same keys as a dict, or a function that makes your game.
+        out: The run's folder. By default it is a new folder under `runs/`, named after the date and time.
+        resume: Carry on from the checkpoint in `out`. If there is none yet, training starts from the beginning.
+        start_from: The folder of an earlier run, whose characters go on training in this config's game.
+        overrides: Changes to the config, written as for `--set`, such as `["cast.size=6"]`.
+        quiet: Print neither the progress nor the figures.
+        **settings: Sections of the config, such as `cast={"size": 6}`. They win over `config` and `overrides`.
+
+    Returns:
+        The trained cast. A cast that has problems is still returned, and lists them in `figures.problems`.
+
+    Raises:
+        ConfigError: The config or the game's spaces cannot be used, or `out` already holds something else.
+        GameError: The game or a trait function failed.
+        DuplexError: Training could not go on for another reason, which the message gives.
     """
     resolved = _resolve(config, overrides, settings)
     console = new_console(quiet)
@@ -48,7 +62,20 @@ def train(
 
 
 def check(config: Source, *, overrides: Sequence[str] = (), **settings: Any) -> Checkup:
-    """Try the config, the game and the export without training. Raises what `train` would."""
+    """Try the config, the game and the export, without training anything.
+
+    Args:
+        config: The path of a YAML config, the same keys as a dict, or a function that makes your game.
+        overrides: Changes to the config, written as for `--set`, such as `["cast.size=6"]`.
+        **settings: Sections of the config, such as `cast={"size": 6}`. They win over `config` and `overrides`.
+
+    Returns:
+        What was found, with any warnings. Print it to read it as `duplex check` shows it.
+
+    Raises:
+        ConfigError: The config or the game's spaces cannot be used.
+        GameError: The game or a trait function failed.
+    """
     return check_game(_resolve(config, overrides, settings))
 
 

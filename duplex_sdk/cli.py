@@ -4,7 +4,6 @@ import io
 import json
 import sys
 from contextlib import redirect_stdout
-from enum import StrEnum
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +12,7 @@ import typer
 
 import duplex_sdk
 from duplex_sdk.errors import ConfigError, DuplexError
+from duplex_sdk.export.targets import DEFAULT_TARGET, TARGETS
 
 app = typer.Typer(
     help="Train a cast of NPCs that are all good at a game and visibly different, as one ONNX file.",
@@ -24,11 +24,6 @@ app = typer.Typer(
 ConfigFile = Annotated[Path, typer.Argument(help="A YAML config; `duplex init` writes one.")]
 Run = Annotated[Path, typer.Argument(help="The folder that `duplex train` wrote.")]
 Overrides = Annotated[list[str] | None, typer.Option("--set", help="Change one setting, as in cast.size=4.")]
-
-
-class Target(StrEnum):
-    ONNX = "onnx"
-    MLAGENTS = "mlagents"
 
 
 @app.command()
@@ -69,8 +64,9 @@ def train(
     start_from: Annotated[Path | None, typer.Option("--from", help="Start warm, with this run's characters.")] = None,
 ) -> None:
     """Train a cast into a folder."""
-    own = start_from or (out if resume else None)
-    if not (config := config or (own and own / "config.yaml")):
+    if config is None and (start_from or resume):
+        config = (start_from or out) / "config.yaml"
+    if config is None:
         raise ConfigError("Name a config, as in `duplex train cast.yaml --out RUN`. `duplex init` writes one.")
     duplex_sdk.train(config, out, resume=resume, start_from=start_from, overrides=overrides or ())
 
@@ -88,16 +84,19 @@ def sweep(
 
     trials = duplex_sdk.sweep(config, out, _lists("--try", tries), overrides=overrides or (), cluster=cluster)
     print_sweep(new_console(), [(trial.settings, trial.figures) for trial in trials])
-    if failed := [f"{trial.run.name}: {trial.error}" for trial in trials if trial.error]:
+    failed = [f"{trial.run.name}: {trial.error}" for trial in trials if trial.error]
+    if failed:
         raise DuplexError("\n".join(failed))
 
 
 @app.command()
 def evaluate(
     run: Run,
-    episodes: Annotated[int | None, typer.Option(help="For each character; by default, until it is clear.")] = None,
+    episodes: Annotated[
+        int | None, typer.Option(help="How many each character plays. By default, enough to judge it.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON rather than a table.")] = False,
-    context: Annotated[list[str] | None, typer.Option(help="Values to play, as in gravity=5,10,20.")] = None,
+    context: Annotated[list[str] | None, typer.Option(help="Contexts to play, as in gravity=5,10,20.")] = None,
 ) -> None:
     """Play the cast on unseen seeds and give its figures."""
     from duplex_sdk.report.terminal import new_console, print_figures
@@ -111,19 +110,27 @@ def evaluate(
         print_figures(new_console(), figures, run)
 
 
+@app.command(hidden=True)
+def measure(run: Run) -> None:
+    """Play the characters that have no figures yet. The studio runs this beside itself."""
+    duplex_sdk.Cast.load(run).measure()
+
+
 @app.command()
 def adapt(
     run: Run,
     config: Annotated[Path | None, typer.Argument(help="Another config, whose game is played instead.")] = None,
-    name: Annotated[str | None, typer.Option(help="For the new character; by default adapted.")] = None,
+    name: Annotated[str | None, typer.Option(help="The new character's name. By default it is adapted.")] = None,
     overrides: Annotated[list[str] | None, typer.Option("--set", help="Change the game, as in env.kwargs.x=2.")] = None,
-    context: Annotated[list[str] | None, typer.Option(help="Values to play, as in gravity=20.")] = None,
+    context: Annotated[list[str] | None, typer.Option(help="Contexts to play, as in gravity=20.")] = None,
     opponent: Annotated[str | None, typer.Option(help="A bot to beat, as file.py:function.")] = None,
     reward: Annotated[str | None, typer.Option(help="Another reward to earn, as file.py:function.")] = None,
-    trait: Annotated[list[str] | None, typer.Option(help="A value to come near, as in speed=3.")] = None,
-    evaluations: Annotated[int, typer.Option(help="About how many to spend on the search.")] = 100,
-    episodes: Annotated[int | None, typer.Option(help="In one evaluation; by default 4 or more.")] = None,
-    seed: Annotated[int, typer.Option(help="Of the search's own choices.")] = 0,
+    trait: Annotated[list[str] | None, typer.Option(help="A trait's value to aim for, as in speed=3.")] = None,
+    evaluations: Annotated[int, typer.Option(help="About how many personalities the search tries.")] = 100,
+    episodes: Annotated[
+        int | None, typer.Option(help="How many each personality plays. By default, 4 or more.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The seed for the search's own choices.")] = 0,
     keep: Annotated[bool, typer.Option("--keep", help="Save the winner even if it misses the aim.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON rather than words.")] = False,
 ) -> None:
@@ -144,16 +151,19 @@ def adapt(
             seed=seed,
             keep=keep,
         )
-    saved = f"Saved {found.name} in {run / 'characters.yaml'}. Export again to ship it."
-    saved = saved if found.saved else "Nothing was saved. To save this personality all the same, add --keep."
-    print(json.dumps(found.model_dump(), indent=2) if as_json else f"{found}\n{saved}")
+    if as_json:
+        print(json.dumps(found.model_dump(), indent=2))
+    elif found.saved:
+        print(f"{found}\nSaved {found.name} in {run / 'characters.yaml'}. Export again to ship it.")
+    else:
+        print(f"{found}\nNothing was saved. To save this personality all the same, add --keep.")
 
 
 @app.command()
 def export(
     run: Run,
     out: Annotated[Path, typer.Option(help="FILE.onnx; the manifest FILE.json goes beside it.")],
-    target: Annotated[Target, typer.Option(help="What will run the model.")] = Target.ONNX,
+    target: Annotated[str, typer.Option(help=f"What will run the model: {' or '.join(TARGETS)}.")] = DEFAULT_TARGET,
     bake: Annotated[str | None, typer.Option(help="The one character that the model is to play.")] = None,
     context: Annotated[list[str] | None, typer.Option(help="With --bake, its context, as in gravity=10.")] = None,
 ) -> None:
@@ -161,7 +171,7 @@ def export(
     from duplex_sdk.report.terminal import new_console, print_problems
 
     cast = duplex_sdk.Cast.load(run)
-    cast.export(out, target.value, bake, _pairs("--context", context))
+    cast.export(out, target, bake, _pairs("--context", context))
     times = " and ".join(f"{1000 * seconds:.3g} ms for {npcs:,}" for npcs, seconds in cast.latency().items())
     print(f"Wrote {out} ({out.stat().st_size / 1000:.0f} kB) and {out.with_suffix('.json')}.")
     print(f"On one core here, it decides in {times} NPCs.")
@@ -202,10 +212,13 @@ def _lists(flag: str, options: list[str] | None) -> dict[str, list[str]]:
 
 
 def _pairs(flag: str, options: list[str] | None) -> dict[str, str]:
-    pairs = [option.partition("=") for option in options or ()]
-    if not all(equals for _, equals, _ in pairs) or len({name.strip() for name, *_ in pairs}) < len(pairs):
-        raise ConfigError(f"{flag}: expected name=value, with each name once; got {' '.join(options or ())}")
-    return {name.strip(): value.strip() for name, _, value in pairs}
+    pairs: dict[str, str] = {}
+    for option in options or ():
+        name, equals, value = option.partition("=")
+        if not equals or name.strip() in pairs:
+            raise ConfigError(f"{flag}: expected name=value, with each name once; got {' '.join(options or ())}")
+        pairs[name.strip()] = value.strip()
+    return pairs
 
 
 def main() -> None:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from itertools import count
 from pathlib import Path
 
 from duplex_sdk.api import train
@@ -21,8 +20,7 @@ OUTPUTS = ("racer.onnx", "racer.json", "racer.png", "report.html")
 
 
 def run_demo(out: Path | None = None, overrides: Sequence[str] = ()) -> Path:
-    names = (Path("duplex-demo" if number == 1 else f"duplex-demo-{number}") for number in count(1))
-    out = out or next(name for name in names if not os.path.lexists(name))
+    out = out or _free_folder()
     if RunFolder(out).started or any(os.path.lexists(out / name) for name in OUTPUTS):
         raise ConfigError(f"{out} already holds a run or a demo. Choose another --out, or leave it out.")
     print(f"Training drivers into {out}. This takes a minute or two.", flush=True)
@@ -34,3 +32,12 @@ def run_demo(out: Path | None = None, overrides: Sequence[str] = ()) -> Path:
         f'The model:          {model}\nBlend them live:    duplex studio "{out}"'
     )
     return out
+
+
+def _free_folder() -> Path:
+    folder = Path("duplex-demo")
+    number = 1
+    while os.path.lexists(folder):
+        number += 1
+        folder = Path(f"duplex-demo-{number}")
+    return folder

@@ -4,19 +4,28 @@ from collections.abc import Sequence
 
 
 class DuplexError(Exception):
-    """Something failed; the message names the cause and the fix."""
+    """Something failed that you can put right. The message names the cause and the fix.
+
+    Catch this to catch the other two errors as well. The `duplex` command prints the message and exits with 1.
+    """
 
     exit_code = 1
 
 
 class ConfigError(DuplexError, ValueError):
-    """The config, an argument or the environment's spaces cannot be used as given."""
+    """The config, an argument, one of your YAML files or the game's spaces cannot be used as given.
+
+    It is also a `ValueError`. The `duplex` command prints the message and exits with 2.
+    """
 
     exit_code = 2
 
 
 class GameError(DuplexError):
-    """The user's environment or trait function raised, or gave a number that is not finite."""
+    """Your game or one of your trait functions raised an error, hung, or gave a number that is not finite.
+
+    The `duplex` command prints the message and exits with 1.
+    """
 
 
 def some(names: Sequence[str], most: int = 5) -> str:

@@ -23,7 +23,13 @@ TOLERANCE = 1e-4
 
 
 class Model:
-    """An exported cast. Use `Model.load("cast.onnx")`."""
+    """An exported cast, which plays without torch. Get one from `Model.load` or `Cast.model`.
+
+    Attributes:
+        characters: The characters' names, in the order of their numbers.
+        manifest: The contents of the model's [manifest](export.md).
+        session: The onnxruntime session that runs the model.
+    """
 
     def __init__(self, graph: bytes, manifest: dict[str, Any]) -> None:
         self.manifest = migrated(manifest)
@@ -36,13 +42,27 @@ class Model:
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Model":
-        """Open FILE.onnx and its manifest FILE.json, and check that they belong together."""
+        """Open an exported model and its manifest, and check that they belong together.
+
+        Args:
+            path: The `.onnx` file. Its manifest has to lie beside it, under the same name with `.json`.
+
+        Returns:
+            The model, ready to play.
+
+        Raises:
+            ConfigError: One of the two files is missing, or the model was exported for another target than `onnx`.
+            DuplexError: The files are damaged, do not belong together, or were written by a newer release.
+        """
         path = Path(path)
         try:
             graph = path.read_bytes()
             manifest = json.loads(path.with_suffix(".json").read_bytes())
-            if manifest.get("target") == "mlagents":
-                raise ConfigError(f"{path} is for Unity's Behavior Parameters. Export it without --target mlagents.")
+            if "target" in manifest:
+                raise ConfigError(
+                    f"{path} is for another program to play. "
+                    f"To play it here, export it without --target {manifest['target']}."
+                )
             model = cls(graph, manifest)
             model.self_check()
         except FileNotFoundError as error:
@@ -59,15 +79,38 @@ class Model:
         dials: Mapping[str, float] | None = None,
         difficulty: float | None = None,
     ) -> np.ndarray:
-        """The vector for a character, or for a blend such as {"lead": 1, "character-2": 3}.
+        """Make the personality vector of a character or a blend, to pass to `act` as `who`.
 
-        `difficulty` is the share of its score that it keeps. Left out, it and the dials stay as the character has them.
-        A blend of two characters that were measured to mix badly logs a warning, once.
+        If you blend two characters that were measured to play badly together, a warning is logged once.
+
+        Args:
+            character: A character's name or number, or a blend such as `{"lead": 1, "character-2": 3}`.
+            dials: Settings from -1 to 1, by the dial's name. A dial that you leave out stays as the character has it.
+            difficulty: The share of its return that it keeps, from 0, which is as weak as random play, to 1.
+                By default it stays as the character has it.
+
+        Returns:
+            The vector.
+
+        Raises:
+            ConfigError: A character or a dial is unknown, or a number is out of range.
         """
         return self._personalities.blend(character, dials, difficulty)
 
     def dial_for(self, character: str | int, dial: str, value: float) -> float:
-        """The setting at which the character's trait is nearest to `value`, in the game's own units."""
+        """Find the setting of a dial that brings a character's trait nearest to a value.
+
+        Args:
+            character: A trained character's name or number.
+            dial: The dial's name, which is that of its trait.
+            value: The value that you want, in the game's own units.
+
+        Returns:
+            The setting, from -1 to 1.
+
+        Raises:
+            ConfigError: The character is unknown, or the dial was not measured on it.
+        """
         entry = self.manifest["characters"][self._personalities.number(character)]
         values = entry.get("dial_values", {}).get(dial)
         if values is None:
@@ -78,10 +121,17 @@ class Model:
         return float(np.interp(value, np.maximum.accumulate(values), settings))
 
     def crowd(self, count: int, seed: int = 0) -> np.ndarray:
-        """Personalities [count, Z] that all differ: each mostly one character, with some of another, and its own dials.
+        """Make personalities for a crowd, which all differ and are spread evenly.
 
-        An ADAP crowd covers the whole sphere instead, or is all zeros where the game supplies the latents.
-        They come from a low-discrepancy sequence, so that they spread evenly, and the Unity package gives the same.
+        Each is mostly one character, with some of another, and has its own dial settings. An ADAP crowd is drawn from
+        the whole population instead, or is all zeros if the game supplies the personalities.
+
+        Args:
+            count: How many NPCs there are.
+            seed: Which crowd you get. The Unity package gives the same crowd for the same seed.
+
+        Returns:
+            One personality vector in each row, to pass to `act` as `who`.
         """
         personalities = self._personalities
         return personalities.space.crowd(personalities.cast, self.manifest["crowd_reach"], count, seed)
@@ -96,13 +146,69 @@ class Model:
         npc: Hashable | Sequence[Hashable] | np.ndarray = None,
         sampled: bool | None = None,
     ) -> Any:
-        """Actions ready for `env.step`, for one NPC or for a batch of them, nested as the game's spaces are.
+        """Choose actions for one NPC, or for a batch of them.
 
-        `who` is a character, a blend or a personality vector, or a list with one of those for each NPC.
-        `context` gives each context's value by name: once, or in a list with an entry for each NPC.
-        `npc` is any id, or one for each NPC; a model that stacks frames keeps a history under it.
-        `sampled` overrides the manifest's choice between the deterministic and the sampled action.
+        Args:
+            observation: What the game gave, nested as its observation space is. For a batch, each array has one row
+                for each NPC.
+            who: A character's name or number, a blend or a personality vector, or a list with one for each NPC.
+            context: Each context's value by name, such as `{"gravity": 10}`, or a list with one such dict for each
+                NPC. A cast that was trained with contexts needs it.
+            action_mask: Which discrete actions are allowed, if the cast was trained with a mask and the observation
+                does not hold it.
+            npc: Any id for the NPC, or a list with one for each NPC. A model that remembers its last frames needs it,
+                and keeps each NPC's frames under its id.
+            sampled: True to draw each action at random, by how likely the character is to take it, and False for its
+                likeliest action. By default the config's `cast.plays` decides.
+
+        Returns:
+            Actions that are ready for the game's `step`, nested as its action space is.
+
+        Raises:
+            ConfigError: An input is missing, has the wrong shape or is out of range, or a character is unknown.
         """
+        feed = self._read_inputs(observation, who, context, action_mask)
+        first = self.manifest["inputs"][0]
+        alone = feed[first["name"]].ndim == len(first["shape"])
+        count = 1 if alone else len(feed[first["name"]])
+        npcs: Any = [npc] if alone else npc
+        ports = self._action_ports(sampled)
+        names = [port["name"] for port in ports]
+        if "history" in self._inputs:
+            feed["history"] = self._recall(npcs)
+            *actions, histories = self.session.run([*names, "next_history"], self._batched(feed, count))
+            self._histories.update(zip(npcs, map(np.copy, histories), strict=True))
+        else:
+            actions = self.session.run(names, self._batched(feed, count))
+        if alone:
+            actions = [action[0] for action in actions]
+        return nest([(port["path"][1:], action) for port, action in zip(ports, actions, strict=True)])
+
+    def reset(self, npc: Hashable = None) -> None:
+        """Forget an NPC's last frames. Call it when the NPC dies or its episode ends.
+
+        Args:
+            npc: The id that you gave to `act`. Without one, every NPC's frames are forgotten.
+        """
+        if npc is None:
+            self._histories.clear()
+        self._histories.pop(npc, None)
+
+    def self_check(self) -> None:
+        """Check that the model gives the actions that its manifest records. `load` does this for you.
+
+        Raises:
+            DuplexError: The model gives other actions.
+        """
+        for pair in self.manifest["references"]:
+            feed = {name: np.array(values, np.float32) for name, values in pair["inputs"].items()}
+            outputs = self.session.run(list(pair["outputs"]), feed)
+            for (name, expected), actual in zip(pair["outputs"].items(), outputs, strict=True):
+                if not np.allclose(actual, expected, rtol=TOLERANCE, atol=self.manifest["tolerance"]):
+                    raise DuplexError(f"The model's {name} is not what its manifest expects. Export the run again.")
+
+    def _read_inputs(self, observation: Any, who: Who, context: Any, action_mask: Any) -> dict[str, np.ndarray]:
+        """Every input but the history, checked, each for one NPC or for a batch."""
         for name, value in {"context": context, "action_mask": action_mask}.items():
             if value is not None and name not in self._inputs:
                 raise ConfigError(f"This model has no {name} input, and would ignore it. Leave it out.")
@@ -113,44 +219,30 @@ class Model:
                 "context": self._context(context),
                 MASK: observed_mask(observation) if action_mask is None else action_mask,
             }
-            feed = {name: _tensor(declared, given) for name, declared in self._inputs.items() if name != "history"}
+            return {name: _tensor(declared, given) for name, declared in self._inputs.items() if name != "history"}
         except InputError as error:
             raise ConfigError(str(error)) from None
-        first = self.manifest["inputs"][0]
-        alone = feed[first["name"]].ndim == len(first["shape"])
-        count = 1 if alone else len(feed[first["name"]])
-        npcs: Any = [npc] if alone else npc
-        if remembers := "history" in self._inputs:
-            feed["history"] = self._recall(npcs)
+
+    def _batched(self, feed: dict[str, np.ndarray], count: int) -> dict[str, np.ndarray]:
+        """The inputs with a row for each NPC. What was given once counts for all of them."""
+        batch = {}
         for name, tensor in feed.items():
             if tensor.ndim == len(self._inputs[name].shape):
-                feed[name] = tensor[None].repeat(count, 0)
-            elif len(tensor) != count:
-                hint = " Whole numbers name characters; write a vector as floats." * (name == "personality")
-                what = "npc" if name == "history" else name
-                raise ConfigError(f"{what} has {len(tensor)} rows, but the observation has {count}.{hint}")
+                tensor = tensor[None].repeat(count, 0)
+            if len(tensor) != count:
+                argument = "npc" if name == "history" else name
+                message = f"{argument} has {len(tensor)} rows, but the observation has {count}."
+                if name == "personality":
+                    message += " Whole numbers name characters; write a vector as floats."
+                raise ConfigError(message)
+            batch[name] = tensor
+        return batch
 
-        plays = self.manifest["plays"] if sampled is None else "sampled_action" if sampled else "action"
-        specs = [spec for spec in self.manifest["outputs"] if spec["path"][0] == plays]
-        outputs = self.session.run([spec["name"] for spec in specs] + ["next_history"] * remembers, feed)
-        if remembers:
-            self._histories.update(zip(npcs, map(np.copy, outputs.pop()), strict=True))
-        return nest([(spec["path"][1:], out[0] if alone else out) for spec, out in zip(specs, outputs, strict=True)])
-
-    def reset(self, npc: Hashable = None) -> None:
-        """Forget an NPC's history when it dies or its episode ends. Without an id, forget everyone's."""
-        if npc is None:
-            self._histories.clear()
-        self._histories.pop(npc, None)
-
-    def self_check(self) -> None:
-        """Raise unless the model gives the manifest's reference outputs."""
-        for pair in self.manifest["references"]:
-            feed = {name: np.array(values, np.float32) for name, values in pair["inputs"].items()}
-            outputs = self.session.run(list(pair["outputs"]), feed)
-            for (name, expected), actual in zip(pair["outputs"].items(), outputs, strict=True):
-                if not np.allclose(actual, expected, rtol=TOLERANCE, atol=self.manifest["tolerance"]):
-                    raise DuplexError(f"The model's {name} is not what its manifest expects. Export the run again.")
+    def _action_ports(self, sampled: bool | None) -> list[dict[str, Any]]:
+        plays = self.manifest["plays"]
+        if sampled is not None:
+            plays = "sampled_action" if sampled else "action"
+        return [port for port in self.manifest["outputs"] if port["path"][0] == plays]
 
     def _context(self, context: Any) -> Any:
         if isinstance(context, Mapping):
@@ -178,6 +270,7 @@ def open_session(graph: bytes) -> onnxruntime.InferenceSession:
 def _tensor(declared: Input | Mask, given: dict[str, Any]) -> np.ndarray:
     array = declared.read(given)
     rows = array.reshape(-1, math.prod(declared.shape))
-    if (faults := declared.faults(rows)).any():
+    faults = declared.faults(rows)
+    if faults.any():
         raise InputError(declared.explain(rows[faults.argmax()]))
     return array.astype(np.float32, copy=False)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -30,10 +31,15 @@ MOST_RUNS = 1000
 class Trial(NamedTuple):
     """One run of a sweep. It has figures, or else an error."""
 
+    settings: dict[str, Any]  # the value that this run tried for each setting
+    run: Path  # its folder, which `Cast.load` opens
+    figures: Figures | None  # None if the run failed
+    error: str | None  # why it failed, if it did
+
+
+class _Plan(NamedTuple):
     settings: dict[str, Any]
-    run: Path
-    figures: Figures | None
-    error: str | None
+    config: Config
 
 
 def sweep(
@@ -44,39 +50,65 @@ def sweep(
     overrides: Sequence[str] = (),
     cluster: str = LOCAL,
 ) -> list[Trial]:
-    """Train every combination of `settings`, such as {"seed": [0, 1], "cast.size": [4, 8]}, into folders under `out`.
+    """Train every combination of some settings, side by side on Ray, so that you can compare them.
 
-    The same call again carries on whatever is unfinished.
+    If a sweep is interrupted, make the same call again, and it carries on with whatever is unfinished.
+
+    Args:
+        config: The path of a YAML config.
+        out: The folder in which each run gets a folder of its own.
+        settings: The values to try for each setting, such as `{"seed": [0, 1], "cast.size": [4, 8]}`.
+        overrides: Changes to the config for every run, written as for `--set`.
+        cluster: The address of a Ray cluster. By default, Ray starts on this computer.
+
+    Returns:
+        One trial for each combination. A run that fails does not stop the others, and its trial holds the error.
+
+    Raises:
+        ConfigError: A combination is not a valid config, there are more than 1,000 of them, or Ray is not
+            installed. Nothing is trained.
+        DuplexError: The cluster cannot be reached.
     """
-    count = 1
+    _require_sensible(settings)
+    plans = _plan_runs(Path(config), Path(out), settings, overrides)  # all are checked before any trains
+    errors = {run: _refusal(RunFolder(run), plan.config) for run, plan in plans.items()}
+    errors |= _train_all({run: plan.config for run, plan in plans.items() if not errors[run]}, cluster)
+    trials = []
+    for run, plan in plans.items():
+        figures = None if errors[run] else Cast.load(run).figures
+        trials.append(Trial(plan.settings, run, figures, errors[run]))
+    return trials
+
+
+def _require_sensible(settings: Mapping[str, Sequence[Any]]) -> None:
     for key, values in settings.items():
         if isinstance(values, str) or not values or len(set(map(str, values))) < len(values):
             raise ConfigError(f"Give {key} a list of values, each once; got {values!r:.80}.")
-        count *= len(values)
-    if not settings or count > MOST_RUNS:
-        raise ConfigError(f"A sweep tries something, as in --try seed=0,1,2, and makes at most {MOST_RUNS:,} runs.")
-    plans: dict[Path, tuple[dict[str, Any], Config]] = {}
-    for values in product(*settings.values()):  # all are checked before any trains
+    if not settings or math.prod(map(len, settings.values())) > MOST_RUNS:
+        raise ConfigError(f"A sweep needs values to try, as in --try seed=0,1,2, and makes at most {MOST_RUNS:,} runs.")
+
+
+def _plan_runs(
+    config: Path, out: Path, settings: Mapping[str, Sequence[Any]], overrides: Sequence[str]
+) -> dict[Path, _Plan]:
+    """Each combination, by its folder."""
+    plans: dict[Path, _Plan] = {}
+    for values in product(*settings.values()):
         tried = dict(zip(settings, values, strict=True))
         changes = [f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in tried.items()]
-        run = Path(out).resolve() / re.sub(r"[^\w.=,+-]", "_", ",".join(changes))
-        if str(run).lower() in (str(other).lower() for other in plans):
+        run = out.resolve() / re.sub(r"[^\w.=,+-]", "_", ",".join(changes))
+        if any(str(other).lower() == str(run).lower() for other in plans):
             raise ConfigError(f"Two settings would share the folder {run}. Sweep them separately.")
-        plans[run] = tried, load_config(Path(config), [*overrides, *changes], algorithms=algorithm_settings())
-
-    refusals = {run: _refusal(RunFolder(run), planned) for run, (_, planned) in plans.items()}
-    errors = refusals | _train_all({run: plans[run][1] for run in plans if not refusals[run]}, cluster)
-    return [
-        Trial(tried, run, None if errors[run] else Cast.load(run).figures, errors[run])
-        for run, (tried, _) in plans.items()
-    ]
+        plans[run] = _Plan(tried, load_config(config, [*overrides, *changes], algorithms=algorithm_settings()))
+    return plans
 
 
 def _refusal(folder: RunFolder, config: Config) -> str | None:
     """Why this folder cannot stand in the table. An unfinished run may go on in a game that has been mended."""
     try:
         folder.require_own()
-        if folder.cast.exists() and (changed := folder.changed_game_files(config)):
+        changed = folder.changed_game_files(config) if folder.cast.exists() else []
+        if changed:
             return (
                 f"{' and '.join(changed)} changed since this run was trained, so its figures are left out. "
                 f"Sweep into another --out, or delete {folder.path} to train it anew."
@@ -108,7 +140,8 @@ def _train_all(configs: dict[Path, Config], cluster: str) -> dict[Path, str | No
         for pending in waiting.values():
             with suppress(ray.exceptions.RayError):
                 ray.cancel(pending)
-    if earlier := [run.name for run in configs if before[run] and not errors[run] and before[run] == _cast_time(run)]:
+    earlier = [run.name for run in configs if before[run] and not errors[run] and before[run] == _cast_time(run)]
+    if earlier:
         logger.warning("These had finished before, so their figures are from then: %s.", "; ".join(earlier))
     return errors
 

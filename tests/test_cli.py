@@ -12,6 +12,7 @@ import duplex_sdk
 from duplex_sdk.config import load_document
 from duplex_sdk.demo import CONFIG
 from duplex_sdk.evaluation.expectations import Expectations
+from duplex_sdk.export.targets import TARGETS, exporter_for
 from duplex_sdk.runtime import Model
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -83,3 +84,9 @@ def test_the_python_sample_trains_a_cast_that_differs(tmp_path):
     subprocess.run([sys.executable, SAMPLES / "own_game.py"], cwd=tmp_path, check=True)
     figures = Model.load(tmp_path / "guards.onnx").manifest["figures"]
     assert figures["problems"] == []
+
+
+def test_every_target_has_an_exporter_and_others_are_refused():
+    assert all(callable(exporter_for(target)) for target in TARGETS)
+    with pytest.raises(duplex_sdk.ConfigError, match="should be onnx or mlagents; got 'godot'"):
+        exporter_for("godot")

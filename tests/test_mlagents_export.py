@@ -62,7 +62,7 @@ def scene():
 
 def test_a_scene_is_fed_in_unitys_order_with_the_controls_last(scene):
     graph, manifest = scene
-    model, manifest = mlagents_export(graph.policy, manifest, None)
+    model, manifest = mlagents_export(graph, manifest, None)
     names = ["Hidden", "rays", "VectorSensor_size2", "zz_trait_pace", "zzz_context", "zzz_personality"]
     assert [sensor["name"] for sensor in manifest["sensors"]] == names
     assert read_contract(model) == (Contract(((4,), (3,), (2,), (1,), (2,), (5,)), 2, (3,), 0), [])
@@ -84,7 +84,7 @@ def test_a_scene_is_fed_in_unitys_order_with_the_controls_last(scene):
 def test_a_baked_model_reads_only_the_games_own_sensors(scene):
     graph, manifest = scene
     baked = {"personality": graph.policy.personalities()[2], "context": np.array([0.0, 1.0])}
-    model, manifest = mlagents_export(graph.policy, manifest, baked)
+    model, manifest = mlagents_export(graph, manifest, baked)
     assert read_contract(model) == (Contract(((4,), (3,), (2,)), 2, (3,), 0), [])
     assert [character["name"] for character in manifest["characters"]] == ["c2"]
 
@@ -118,7 +118,7 @@ def test_a_baked_default_export_plays_in_the_runtime(scene):
 )
 def test_an_observation_from_outside_unity_is_taken_as_unity_gives_it(space, unity_shape, from_unity):
     graph, manifest = default_export(layout_of(space, spaces.Box(-1, 1, (1,))))
-    model, manifest = mlagents_export(graph.policy, manifest, None)
+    model, manifest = mlagents_export(graph, manifest, None)
     assert manifest["sensors"][0] == {"name": None, "shape": list(unity_shape)}
     seen, who = random.random((4, *unity_shape)), graph.policy.personalities()
     expected = run(graph.model, observation=from_unity(seen), personality=who)["action"]
@@ -129,7 +129,7 @@ def test_a_camera_with_more_channels_than_pixels_across_stays_as_unity_sent_it()
     seen = spaces.Dict({"Grid": spaces.Box(0, 1, (12, 8, 9))})
     graph, manifest = default_export(layout_of(seen, spaces.Box(-1, 1, (1,)), sensors={"Grid": (12, 8, 9)}))
     grid, who = random.random((4, 12, 8, 9)), graph.policy.personalities()
-    ours = run(mlagents_export(graph.policy, manifest, None)[0], obs_0=grid, obs_1=who)
+    ours = run(mlagents_export(graph, manifest, None)[0], obs_0=grid, obs_1=who)
     theirs = run(graph.model, personality=who, **{"observation.Grid": grid})
     assert ours["deterministic_continuous_actions"] == pytest.approx(theirs["action"], abs=1e-5)
 
@@ -137,7 +137,7 @@ def test_a_camera_with_more_channels_than_pixels_across_stays_as_unity_sent_it()
 def test_stacked_frames_of_entities_travel_in_the_recurrent_memory():
     seen = spaces.Dict({"foes": vector(3, 2), "lamp": spaces.Discrete(3)})
     graph, manifest = default_export(layout_of(seen, spaces.Box(-1, 1, (1,)), entities=["foes"]), history=3)
-    model, _ = mlagents_export(graph.policy, manifest, None)
+    model, _ = mlagents_export(graph, manifest, None)
     assert read_contract(model)[0] == Contract(((3, 2), (1,), (5,), (1,)), 1, (), 15)
     who, history, memory = graph.policy.personalities(), np.zeros((4, 15)), np.zeros((4, 1, 15))
     for _ in range(4):
@@ -154,7 +154,7 @@ def test_an_episodes_first_decision_ignores_whatever_is_in_the_memory(baked, cap
     layout = layout_of(spaces.Dict({"eye": vector(2)}), spaces.Box(-1, 1, (1,)), sensors={"eye": (2,)})
     graph, manifest = default_export(layout, history=3)
     who = graph.policy.personalities()[[1, 1]]
-    model, manifest = mlagents_export(graph.policy, manifest, {"personality": who[0]} if baked else None)
+    model, manifest = mlagents_export(graph, manifest, {"personality": who[0]} if baked else None)
     assert ("Personality Sensor" in caplog.text) == baked
 
     sensors = {"eye": random.normal(size=(2, 2)), "zzz_personality": who, "zzz_start": [[1], [0]]}
@@ -168,7 +168,7 @@ def test_an_episodes_first_decision_ignores_whatever_is_in_the_memory(baked, cap
 
 def test_masks_are_obeyed_even_if_training_had_none():
     graph, manifest = default_export(layout_of(vector(2), spaces.MultiDiscrete([3, 2])))
-    model, _ = mlagents_export(graph.policy, manifest, {"personality": graph.policy.personalities()[0]})
+    model, _ = mlagents_export(graph, manifest, {"personality": graph.policy.personalities()[0]})
     masks = [[1, 0, 0, 0, 1], [0, 0, 1, 1, 0]] * 20
     outputs = run(model, obs_0=np.zeros((40, 2)), action_masks=masks)
     assert outputs["discrete_actions"].tolist() == [[0, 1], [2, 0]] * 20
@@ -210,11 +210,11 @@ def test_a_sensor_behind_a_trait_cannot_be_baked():
 def test_every_export_is_held_to_the_contract(scene, monkeypatch):
     monkeypatch.setattr(mlagents, "VERSION", 2)
     with pytest.raises(DuplexError, match="version_number is 2"):
-        mlagents_export(scene[0].policy, scene[1], None)
+        mlagents_export(scene[0], scene[1], None)
 
 
 def test_every_export_is_compared_with_the_policy(scene, monkeypatch):
     forward = mlagents._Agent.forward
     monkeypatch.setattr(mlagents._Agent, "forward", lambda agent, *inputs: forward(agent, *(2 * x for x in inputs)))
     with pytest.raises(DuplexError, match="differs from the trained policy"):
-        mlagents_export(scene[0].policy, scene[1], None)
+        mlagents_export(scene[0], scene[1], None)

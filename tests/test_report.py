@@ -97,7 +97,7 @@ def test_the_report_shows_the_cast_offline_and_keeps_names_as_text(painted, tmp_
         expect(page.locator("#dials figure:first-child [id$=-line]")).to_have_count(2)
         for part in (".card .trait", "#map svg", "#map table", "#dials h3", "#dials svg", "#contexts table"):
             expect(page.locator(part).first).to_contain_text(SCRIPT)
-        expect(page.locator(".card .score").first).to_contain_text(f"Score {first.mean_return:.0f}")
+        expect(page.locator(".card .result").first).to_contain_text(f"Return {first.mean_return:.0f}")
         expect(page.locator("#diagnoses")).to_contain_text(painted.figures.problems[0].replace("`", ""))
         expect(page.locator("#contexts thead th")).to_have_text(["wind 10", "wind 20", "wind 30"])
 
@@ -150,7 +150,7 @@ def test_built_in_games_are_drawn_in_each_characters_colour(game, size, end, run
 def test_a_replay_is_the_episode_that_evaluation_plays(game, settings, run):
     cast = train_small(game, run, *QUICK, "env.copies=2", *settings)
     films, evaluated = films_of(cast), cast.evaluate(1, cast.figures.seed).characters
-    assert [film[-1]["score"] for film in films] == pytest.approx([each.mean_return for each in evaluated], rel=1e-3)
+    assert [film[-1]["return"] for film in films] == pytest.approx([each.mean_return for each in evaluated], rel=1e-3)
     assert [len(film) - 1 for film in films] == [each.episode_length for each in evaluated]
     assert all(frame["picture"].startswith("data:image/webp") for frame in films[0])
 

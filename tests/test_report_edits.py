@@ -63,11 +63,11 @@ def test_the_report_shows_the_file_as_it_is_and_agrees_with_evaluate(cast):
         figures = Cast.load(cast.run).evaluate()
         for part in (".card h3", ".replay", "#map table"):
             expect(page.locator(f"{part} .who")).to_have_text(["0Timid", "1Bob", "2Twin", "3Halfway"])
-        expect(page.locator(".card .score p:first-child span:last-child")).to_have_text(
+        expect(page.locator(".card .result p:first-child span:last-child")).to_have_text(
             [f"Quality {character.quality:z.0%}" for character in figures.characters]
         )
         expect(page.locator("#diagnoses li")).to_have_text([problem.replace("`", "") for problem in figures.problems])
-        expect(page.locator(".card").nth(2)).to_contain_text("Plays like Bob")
+        expect(page.locator(".card").nth(2)).to_contain_text("It plays like Bob")
         expect(page.locator(".card").first).to_contain_text("Its difficulty is 30%")
         expect(page.locator(".card").first.locator(".bad")).to_have_count(0)
         expect(page.locator("#dials [id=who-1-band]")).to_have_count(2)
@@ -82,14 +82,14 @@ def test_made_characters_alone_get_their_cards_and_one_that_cannot_be_played_say
     assert second.startswith("1 Halfway Not measured")
     assert "No problems found" not in (cast.run / "report.html").read_text("utf-8")
     first, second = cards(cast.report())
-    assert first.startswith("0 Timid Score")
-    assert second.startswith("1 Halfway Score")
+    assert first.startswith("0 Timid Return")
+    assert second.startswith("1 Halfway Return")
 
 
 def test_a_cast_that_learned_nothing_is_shown_without_qualities(run):
     cast = train_small("painted:Painted", run, "cast.size=2", "env.workers=0", steps=100)
     report = cast.report()
-    assert [("Score" in card, "%" in card) for card in cards(report)] == [(True, False)] * 2
+    assert [("Return" in card, "%" in card) for card in cards(report)] == [(True, False)] * 2
     assert "Worst quality" not in report.read_text("utf-8")
 
 

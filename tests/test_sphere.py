@@ -144,7 +144,7 @@ def test_the_pages_speak_of_a_population(cast):
     write_line(cast, "Free: {latent: [0, 0, 1], difficulty: 0.5}")
     cast = Cast.load(cast.run)
     text = re.sub(r"<(script|style).*?</\1>", "", cast.report().read_text("utf-8"), flags=re.DOTALL)
-    assert "The population&#39;s score" in text
+    assert "The population&#39;s return" in text
     assert not re.search("[Dd]ials|How far apart|no learning curves", text)
 
 

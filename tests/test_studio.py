@@ -1,6 +1,8 @@
+import asyncio
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -13,11 +15,13 @@ import numpy as np
 import pytest
 from browser import CENTRE_PIXEL, browse, needs_chromium
 from conftest import train_small
+from gymnasium.vector import SyncVectorEnv
 from painted import SCRIPT, Painted
 from playwright.sync_api import expect
 
 from duplex_sdk import Cast
 from duplex_sdk.errors import ConfigError, GameError
+from duplex_sdk.report.background import measure_saved
 from duplex_sdk.report.studio import serve
 from duplex_sdk.report.tabs import MOST_GAMES, Tabs
 from duplex_sdk.system.files import write_atomically
@@ -82,14 +86,14 @@ def play(studio, tab="a", controls=LEAD, frames=16):
 
 
 def episode(cast, personality, seed, context):
-    """Where the character was after each step, and its score, played without the studio."""
-    game, places, score = Painted(), [], 0
+    """Where the character was after each step, and its return, played without the studio."""
+    game, places, total = Painted(), [], 0
     observation, over = game.reset(seed=seed, options=context)[0], False
     while not over:
         observation, reward, _, over, _ = game.step(cast.act(observation, personality, context=context))
         places.append(observation[0])
-        score += reward
-    return places, score
+        total += reward
+    return places, total
 
 
 def names(page):
@@ -109,17 +113,17 @@ def save(page, name):
 def test_the_studio_plays_the_export_with_the_controls_and_context_given(studio):
     context = {"wind": 40, "side": 2}
     personality = studio.cast.model.personality({"Ann": 1, "Bob": 3}, {SCRIPT: -0.5}, difficulty=0.6)
-    places, score = episode(studio.cast, personality, 5, context)
+    places, total = episode(studio.cast, personality, 5, context)
 
     blend = [{"personality": [1, 0, 0, 0], "weight": 0.25}, {"personality": [0, 1, 0, 0], "weight": 0.75}]
     start(studio, context=context)
     frames = play(studio, controls={"blend": blend, "dials": [-0.5], "difficulty": 0.6})
     assert [frame["traits"][0] for frame in frames] == pytest.approx(np.cumsum(places) / np.arange(1, 9), abs=1e-5)
-    assert (frames[-1]["score"], frames[-1]["over"]) == (pytest.approx(score, rel=1e-4), True)
+    assert (frames[-1]["return"], frames[-1]["over"]) == (pytest.approx(total, rel=1e-4), True)
 
 
 def test_figures_belong_to_one_tab_one_episode_and_one_setting(studio):
-    places, score = episode(studio.cast, "Ann", 5, CONTEXT)
+    places, total = episode(studio.cast, "Ann", 5, CONTEXT)
     start(studio, seed=9)
     play(studio, controls=LEAD | {"difficulty": 0}, frames=3)
     start(studio)
@@ -127,10 +131,10 @@ def test_figures_belong_to_one_tab_one_episode_and_one_setting(studio):
     start(studio, "b", context=CONTEXT | {"wind": 100})
     play(studio, "b", frames=5)
     last = play(studio)[-1]
-    assert (last["score"], *last["traits"], last["seconds"]) == pytest.approx((score, np.mean(places), 0.8), rel=1e-4)
+    assert (last["return"], *last["traits"], last["seconds"]) == pytest.approx((total, np.mean(places), 0.8), rel=1e-4)
     assert not last["changed"]
     last = play(studio, "b", LEAD | {"dials": [1]})[-1]
-    assert (last["seconds"], last["changed"], last["score"] > 790) == (pytest.approx(0.3), True, True)
+    assert (last["seconds"], last["changed"], last["return"] > 790) == (pytest.approx(0.3), True, True)
 
 
 def test_a_tab_beyond_the_limit_takes_the_game_that_was_idle_longest(studio):
@@ -212,16 +216,16 @@ def test_a_designer_blends_turns_a_dial_and_saves_a_character(studio):
         page.locator("#dials input").fill("0.5")
         page.locator("#difficulty").fill("0.7")
         page.locator("#context input").fill("100")
-        last_score = page.locator("#scores li").first
-        expect(last_score).to_contain_text(f"20% {first}, 80% {second}, {SCRIPT} 0.5, difficulty 70%")
-        expect(last_score.locator("b")).to_have_text(re.compile(r"^80\d$"))  # eight steps of that wind
+        last_return = page.locator("#returns li").first
+        expect(last_return).to_contain_text(f"20% {first}, 80% {second}, {SCRIPT} 0.5, difficulty 70%")
+        expect(last_return.locator("b")).to_have_text(re.compile(r"^80\d$"))  # eight steps of that wind
 
         expect(save(page, SCRIPT)).to_contain_text("Saved")
         expect(save(page, SCRIPT)).to_contain_text("There already is")
         page.reload()
         expect(names(page)).to_have_text([first, second, SCRIPT])
         page.get_by_role("button", name=SCRIPT).last.click()
-        expect(last_score.locator("span")).to_have_text(f"{SCRIPT}, {SCRIPT} 0.5, difficulty 70%")
+        expect(last_return.locator("span")).to_have_text(f"{SCRIPT}, {SCRIPT} 0.5, difficulty 70%")
 
     model = Cast.load(studio.cast.run).model
     wanted = model.personality({first: 0.25, second: 1}, {SCRIPT: 0.5}, difficulty=0.7)
@@ -281,7 +285,7 @@ def test_the_page_plays_on_through_a_mistake_in_the_file_and_takes_back_a_restor
 def test_a_made_character_plays_as_it_ships_however_it_is_reached(studio):
     edit(studio, "Ann: lead", ROOKIE)
     context = {"wind": 50, "side": SCRIPT}
-    places, score = episode(studio.cast, "Rookie", 7, context)
+    places, total = episode(studio.cast, "Rookie", 7, context)
     with browse(studio.url) as page:
         expect(page.locator(".traits")).to_contain_text("Not measured yet, and so not marked: Rookie")
         page.locator("#keep").check()
@@ -290,8 +294,8 @@ def test_a_made_character_plays_as_it_ships_however_it_is_reached(studio):
         page.get_by_label("Share of Ann").fill("0")
         page.locator("#seed").fill("7")
         page.get_by_role("button", name="Restart").click()
-        expect(page.locator("#scores span").first).to_have_text(f"Rookie, {SCRIPT} -0.255, difficulty 60%")
-        expect(page.locator("#scores b").first).to_have_text(f"{score:.0f}")
+        expect(page.locator("#returns span").first).to_have_text(f"Rookie, {SCRIPT} -0.255, difficulty 60%")
+        expect(page.locator("#returns b").first).to_have_text(f"{total:.0f}")
         expect(page.locator(".trait output")).to_have_text(f"{np.mean(places):.3g}")
 
         edit(studio, "Ann: lead", ROOKIE.replace("0.6", "0.4"))
@@ -300,6 +304,36 @@ def test_a_made_character_plays_as_it_ships_however_it_is_reached(studio):
         expect(page.locator("#difficulty")).to_have_value("1")
         expect(save(page, SCRIPT)).to_contain_text("Saved")
         expect(page.locator("#problems")).to_contain_text(SCRIPT)
+
+
+def test_the_game_plays_on_while_a_saved_character_is_measured(studio):
+    assert ask(studio, "/save", {"name": "Fresh", "controls": LEAD | {"difficulty": 0.55}})[0] == 200
+    assert Cast.load(studio.cast.run).figures.not_measured == ["Fresh"]
+    with closing(HTTPConnection("127.0.0.1", studio.port)) as measuring:
+        measuring.request("POST", "/measure", json.dumps({"name": "Fresh"}), {"Content-Type": "application/json"})
+        start(studio)
+        assert len(play(studio)) == 8
+        assert "Not measured yet" in ask(studio, "/follow", {})[1]
+        assert measuring.getresponse().status == 200
+    assert "Not measured yet" not in ask(studio, "/follow", {})[1]
+
+
+def test_the_runs_own_game_is_measured_without_this_process_playing_it(studio, tmp_path, monkeypatch):
+    cast = Cast.load(shutil.copytree(studio.cast.run, tmp_path / "run"))
+    cast.save_personality("Late", [1, 0, 0, 0.35], measure=False)
+    monkeypatch.setattr(Painted, "step", lambda *_: pytest.fail("The studio's own process played."))
+    asyncio.run(measure_saved(cast, "Late"))
+    assert cast.figures.not_measured == []
+
+
+@pytest.mark.parametrize("one_object", [False, True])
+def test_a_game_in_this_process_is_measured_here_unless_it_is_the_only_copy(studio, one_object, tmp_path):
+    game = SyncVectorEnv([Painted]) if one_object else lambda: Painted()
+    cast = Cast.load(shutil.copytree(studio.cast.run, tmp_path / "run"), game)
+    cast.save_personality("Late", [1, 0, 0, 0.35], measure=False)
+    problems = asyncio.run(measure_saved(cast, "Late"))
+    assert ("Late" in cast.figures.not_measured) == one_object
+    assert ("only copy" in str(problems)) == one_object
 
 
 def test_a_port_in_use_and_a_unity_game_are_refused_with_the_remedy(studio):

@@ -59,7 +59,8 @@ def read_algorithm(section: Any, algorithms: Algorithms | None) -> AlgorithmConf
     name = named.model_validate({"name": section.get("name")}).name
     own = algorithms[name]
     for other, settings in algorithms.items():
-        if foreign := [key for key in section if key in settings.model_fields and key not in own.model_fields]:
+        foreign = [key for key in section if key in settings.model_fields and key not in own.model_fields]
+        if foreign:
             raise ValueError(
                 f"only {other} has {', '.join(foreign)}, and this is {name}. Set algorithm.name to {other}, or leave "
                 "them out; a run that has begun keeps its algorithm"

@@ -23,7 +23,8 @@ def ambiguities(source: bytes | str, document: Any, keys: tuple[str, ...] = ()) 
         line = node.start_mark.line + 1
         key = ".".join(path)
         text = node.value
-        if path[:2] == ("env", "kwargs") and not node.style and (meant := meant_by(text)):
+        meant = meant_by(text)
+        if meant and path[:2] == ("env", "kwargs") and not node.style:
             yield line, f"{key}: the game would get the word {text}. Write {meant}, or '{text}' in quotes for the word."
         if THOUSANDS.fullmatch(text) and type(_value_at(path, document)) is int:
             yield line, f"{key}: {text} may mean {text.replace('.', '')} or {text[:-4]}. Write it without the point."

@@ -42,7 +42,8 @@ def with_paths(data: Mapping[str, Any], change: Callable[[str], str | Path]) -> 
         file, _, name = section[key].rpartition(":")
         return section | {key: f"{change(file)}:{name}"} if file.endswith(".py") else section
 
-    result = dict(data) | {"env": changed(changed(data.get("env") or {}, "id"), "opponent")}
+    env = changed(data.get("env") or {}, "id")
+    result = dict(data) | {"env": changed(env, "opponent")}
     if isinstance(data.get("traits"), dict):
         result["traits"] = {name: changed(trait, "function") for name, trait in data["traits"].items()}
     return result
@@ -80,7 +81,8 @@ def _in_this_project(run: Path, named: Path, parts: tuple[str, ...]) -> Path:
             if not _exists(nearby):
                 continue
             is_copy = found and (named.parents[depth - 1] / run.relative_to(project) / "run.json").exists()
-            chosen, other = (nearby, named) if is_copy or not found else (named, nearby)
+            chosen = nearby if is_copy or not found else named
+            other = named if chosen is nearby else nearby
             logger.warning(
                 "%s plays %s, and not %s. To choose, write the path from the run to the game in its config.yaml.",
                 run,

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML, CommentedMap, CommentedSeq, YAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 
 from duplex_sdk.config.algorithm import Algorithms
@@ -56,15 +56,7 @@ def _load(
     path: Path, validate: Callable[[Any], Document], form: str, overrides: Sequence[str] = (), exact: bool = False
 ) -> Document:
     """`exact` is for a file that no person typed."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ConfigError(f"{path} is over {MAX_BYTES:,} bytes, too large for a config. Is it the right file?")
-        source = path.read_bytes()
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}. It should be a YAML file {form}.") from None
-    if odd := NO_BREAK_SPACE.search(source):
-        line = source.count(b"\n", 0, odd.end()) + 1
-        raise ConfigError(f"{path}, line {line}: a no-break space (U+00A0), as web pages have. Type a plain one there.")
+    source = _read(path, form)
     data = parse_yaml(source, str(path)) or {}
     if not isinstance(data, dict):
         raise ConfigError(f"{path} should hold keys and values, {form}.")
@@ -74,9 +66,25 @@ def _load(
         document = YAML().load(source)
         problems = (f"{_origin(_keys(e), path, document, overrides)}: {_describe(e)}" for e in error.errors())
         raise ConfigError("\n".join(problems)) from None
-    if not exact and (doubts := [f"{path}, line {line}: {doubt}" for line, doubt in ambiguities(source, validated)]):
-        raise ConfigError("\n".join(doubts))
+    if not exact:
+        doubts = [f"{path}, line {line}: {doubt}" for line, doubt in ambiguities(source, validated)]
+        if doubts:
+            raise ConfigError("\n".join(doubts))
     return validated
+
+
+def _read(path: Path, form: str) -> bytes:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ConfigError(f"{path} is over {MAX_BYTES:,} bytes, too large for a config. Is it the right file?")
+        source = path.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}. It should be a YAML file {form}.") from None
+    odd_space = NO_BREAK_SPACE.search(source)
+    if odd_space:
+        line = source.count(b"\n", 0, odd_space.end()) + 1
+        raise ConfigError(f"{path}, line {line}: a no-break space (U+00A0), as web pages have. Type a plain one there.")
+    return source
 
 
 def parse_config(
@@ -132,7 +140,10 @@ def _require_shallow(source: bytes | str, origin: str) -> None:
     """Before loading, which takes ever longer over each further level."""
     depth = 0
     for event in YAML(typ="safe", pure=True).parse(source):
-        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+        if isinstance(event, CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, CollectionEndEvent):
+            depth -= 1
         if depth > MAX_DEPTH:
             raise ConfigError(f"{origin}, line {event.start_mark.line + 1}: nested over {MAX_DEPTH} deep. Flatten it.")
 
@@ -143,7 +154,8 @@ def _require_small(data: Any, origin: str) -> None:
     count = 0
     for _ in range(MAX_DEPTH + 1):
         parts = [part.values() if isinstance(part, dict) else part for part in level if isinstance(part, dict | list)]
-        if (count := count + sum(map(len, parts))) > MAX_VALUES:
+        count += sum(map(len, parts))
+        if count > MAX_VALUES:
             break
         level = [value for part in parts for value in part]
     if level:
@@ -171,7 +183,10 @@ def _merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _keys(error: ErrorDetails) -> list[Any]:
-    return [*error["loc"], *([error["ctx"]["key"]] if error["type"] == "unknown_key" else [])]
+    keys = list(error["loc"])
+    if error["type"] == "unknown_key":
+        keys.append(error["ctx"]["key"])
+    return keys
 
 
 def _describe(error: ErrorDetails) -> str:
@@ -199,12 +214,11 @@ def _origin(keys: list[Any], path: Path, document: Any, overrides: Sequence[str]
             return f"--set {override}"
     line = 1
     for key in keys:
-        if isinstance(document, list) and isinstance(key, int):
+        if isinstance(document, CommentedSeq) and isinstance(key, int):
             line = document.lc.item(key)[0] + 1
-            document = document[key]  # type: ignore[attr-defined]
-            continue
-        if not isinstance(document, dict) or key not in (document.lc.data or {}):  # type: ignore[attr-defined]
+        elif isinstance(document, CommentedMap) and key in (document.lc.data or {}):
+            line = document.lc.key(key)[0] + 1
+        else:
             break
-        line = document.lc.key(key)[0] + 1
-        document = document[key]  # type: ignore[attr-defined]
+        document = document[key]
     return f"{path}, line {line}"

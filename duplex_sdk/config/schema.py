@@ -112,7 +112,8 @@ class Trait(Section):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if sum(source is not None for source in (self.observation, self.info, self.function)) != 1:
+        sources = [source for source in (self.observation, self.info, self.function) if source is not None]
+        if len(sources) != 1:
             raise ValueError("give exactly one of observation, info and function, as in {observation: 0}")
         return self
 
@@ -136,7 +137,9 @@ class Budget(Section):
 
     def spent(self, steps: int, seconds: float) -> float:
         """The share of the budget that is gone, by whichever limit is nearer."""
-        return max(steps / self.steps if self.steps else 0, seconds / 60 / self.minutes if self.minutes else 0)
+        by_steps = steps / self.steps if self.steps else 0
+        by_time = seconds / 60 / self.minutes if self.minutes else 0
+        return max(by_steps, by_time)
 
 
 class Config(Section):
@@ -163,7 +166,9 @@ class Config(Section):
     @field_validator("also_evaluate")
     @classmethod
     def _known_contexts(cls, grids: list[dict[str, Any]], info: ValidationInfo) -> list[dict[str, Any]]:
-        for chosen in grids if "contexts" in info.data else ():
+        if "contexts" not in info.data:  # they have errors of their own
+            return grids
+        for chosen in grids:
             try:
                 _context_space(info.data["contexts"]).drawn_grid(chosen)
             except ConfigError as error:

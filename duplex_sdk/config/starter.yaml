@@ -14,7 +14,7 @@ traits:
 
 cast:
   size: 4
-  # No character may score under this share of the way from random play to the best character.
+  # Every character's return has to reach this share of the way from random play to the best character.
   # A lower floor buys more variety.
   quality_floor: 0.8
 

@@ -77,8 +77,9 @@ class Graph:
             for plays in get_args(Plays)
             for f in layout.actions
         ]
-        self.outputs += [Port("next_history", ("next_history",), (policy.history_size,))] * bool(policy.history_size)
-        self.model = self._trace()
+        if policy.history_size:
+            self.outputs.append(Port("next_history", ("next_history",), (policy.history_size,)))
+        self.model = trace(_Ported(policy, self.inputs), self.inputs, self.outputs)
 
     @cached_property
     def session(self) -> onnxruntime.InferenceSession:
@@ -93,12 +94,11 @@ class Graph:
     def act(self, inputs: Inputs, plays: Plays) -> tuple[np.ndarray, np.ndarray]:
         """Flat actions and the next history, from onnxruntime."""
         names = [field.name.replace("action", plays, 1) for field in self.layout.action_columns]
-        outputs = self.session.run(names + ["next_history"] * bool(self.policy.history_size), self.feed(inputs))
+        if self.policy.history_size:
+            names.append("next_history")
+        outputs = self.session.run(names, self.feed(inputs))
         history = outputs.pop() if self.policy.history_size else inputs.history
         return np.concatenate([output.reshape(len(history), -1) for output in outputs], 1), history
-
-    def _trace(self) -> bytes:
-        return trace(_Ported(self.policy, self.inputs), self.inputs, self.outputs)
 
 
 def trace(module: nn.Module, inputs: Sequence[Port], outputs: Sequence[Port]) -> bytes:

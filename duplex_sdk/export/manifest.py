@@ -57,12 +57,14 @@ def require_replaceable(model: Path, manifest: Path) -> None:
 
 def _describe_character(shipped: Shipped, name: str) -> dict[str, Any]:
     entry = {"name": name, "personality": shipped.vectors[name].tolist()}
-    for character in (character for character in shipped.figures.characters if character.name == name):
-        rows = [(dial, dial.characters.index(name)) for dial in shipped.controls.dials if name in dial.characters]
-        entry |= character.model_dump()
-        entry["id"] = shipped.ids[name]
-        entry["dial_values"] = {dial.name: dial.values[row] for dial, row in rows}
-        entry["dial_works"] = {dial.name: dial.moves[row] for dial, row in rows}
+    measured = {character.name: character for character in shipped.figures.characters}
+    if name not in measured:
+        return entry
+    rows = [(dial, dial.characters.index(name)) for dial in shipped.controls.dials if name in dial.characters]
+    entry |= measured[name].model_dump()
+    entry["id"] = shipped.ids[name]
+    entry["dial_values"] = {dial.name: dial.values[row] for dial, row in rows}
+    entry["dial_works"] = {dial.name: dial.moves[row] for dial, row in rows}
     return entry
 
 

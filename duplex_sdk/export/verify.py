@@ -30,33 +30,44 @@ def verified_graph(policy: Policy) -> Graph:
 
 def verify(graph: Playable, policy: Policy) -> None:
     """Raise unless the graph is portable and acts as the torch policy does."""
-    model = onnx.load_from_string(graph.model)
-    onnx.checker.check_model(model, full_check=True)
-    if (opsets := [entry.version for entry in model.opset_import]) != [OPSET]:
-        raise failure(f"it has opset {opsets}, not {OPSET}")
-    if foreign := {node.op_type for node in model.graph.node} - OPERATORS:
-        raise failure(f"it uses {', '.join(sorted(foreign))}, which Unity cannot import")
-
-    low = policy.scaler.low.numpy()
-    high = policy.scaler.high.numpy()
-    sticks = policy.layout.sticks
+    _require_portable(onnx.load_from_string(graph.model))
     for count in (1, 7, 64):
         inputs = probes(policy, count)
-        with torch.no_grad(), torch.random.fork_rng([]):
-            expected, _, expected_history = (output.numpy() for output in policy(*map(torch.from_numpy, inputs)))
-        action, history = graph.act(inputs, "action")
-        error = np.abs(action - expected)
-        if not (error <= tolerances(policy)).all():
-            raise failure(f"its action differs from the trained policy's by {error.max():.2g}")
-        if not np.allclose(history, expected_history, TOLERANCE, TOLERANCE):
-            raise failure("its history differs from the trained policy's")
-        sampled = graph.act(inputs, "sampled_action")[0]
-        mask = inputs.mask
-        if not ((low <= sampled) & (sampled <= high)).all():
-            raise failure("its sampled action is out of bounds")
-        picks = (sampled - low)[:, sticks:] + np.cumsum([0, *policy.layout.branches])[:-1]
-        if not np.take_along_axis(mask, picks.astype(int), 1).all():
-            raise failure("its sampled action ignores the mask")
+        _require_same_action(graph, policy, inputs)
+        _require_legal_sample(graph, policy, inputs)
+
+
+def _require_portable(model: onnx.ModelProto) -> None:
+    onnx.checker.check_model(model, full_check=True)
+    opsets = [entry.version for entry in model.opset_import]
+    if opsets != [OPSET]:
+        raise failure(f"it has opset {opsets}, not {OPSET}")
+    foreign = {node.op_type for node in model.graph.node} - OPERATORS
+    if foreign:
+        raise failure(f"it uses {', '.join(sorted(foreign))}, which Unity cannot import")
+
+
+def _require_same_action(graph: Playable, policy: Policy, inputs: Inputs) -> None:
+    with torch.no_grad(), torch.random.fork_rng([]):
+        expected, _, expected_history = policy(*map(torch.from_numpy, inputs))
+    action, history = graph.act(inputs, "action")
+    error = np.abs(action - expected.numpy())
+    if not (error <= tolerances(policy)).all():
+        raise failure(f"its action differs from the trained policy's by {error.max():.2g}")
+    if not np.allclose(history, expected_history.numpy(), TOLERANCE, TOLERANCE):
+        raise failure("its history differs from the trained policy's")
+
+
+def _require_legal_sample(graph: Playable, policy: Policy, inputs: Inputs) -> None:
+    low = policy.scaler.low.numpy()
+    high = policy.scaler.high.numpy()
+    sampled, _ = graph.act(inputs, "sampled_action")
+    if not ((low <= sampled) & (sampled <= high)).all():
+        raise failure("its sampled action is out of bounds")
+    branch_starts = np.cumsum([0, *policy.layout.branches])[:-1]
+    picks = (sampled - low)[:, policy.layout.sticks :] + branch_starts
+    if not np.take_along_axis(inputs.mask, picks.astype(int), 1).all():
+        raise failure("its sampled action ignores the mask")
 
 
 def reference_pairs(graph: Playable) -> list[dict[str, Any]]:
@@ -80,21 +91,26 @@ def probes(policy: Policy, count: int) -> Inputs:
     """Frames like those of training, personalities of every kind, legal masks, and new and old NPCs' histories."""
     random = np.random.default_rng(count)
     layout = policy.layout
-    frames, *past = (_frames(policy, count, random) for _ in range(policy.normaliser.history))
-    history = np.hstack([*past, np.ones((count, min(len(past), 1)))]) * (np.arange(count)[:, None] % 2)
+    frames, *past = [_frames(policy, count, random) for _ in range(policy.normaliser.history)]
+    history = np.empty((count, 0))
+    if past:
+        history = np.hstack([*past, np.ones((count, 1))])
+        history[::2] = 0  # every other NPC is new
+    forbidden_share = 0.4 if layout.masked else 0
     masks = [np.empty((count, 0))]
     for size in layout.branches:
         draws = random.random((count, size))
-        masks.append((draws > 0.4 * layout.masked) | (draws == draws.max(1, keepdims=True)))
+        masks.append((draws > forbidden_share) | (draws == draws.max(1, keepdims=True)))
     personality = np.column_stack([policy.space.draw(count, random), random.uniform(0, 0.5, count)])
     return Inputs(*(array.astype(np.float32) for array in (frames, personality, np.hstack(masks), history)))
 
 
 def _frames(policy: Policy, count: int, random: np.random.Generator) -> np.ndarray:
-    encoder = policy.normaliser
+    normaliser = policy.normaliser
     layout = policy.layout
     frames = np.zeros((count, layout.frame_size))
-    frames[:, : len(encoder.mean)] = random.normal(encoder.mean, encoder.scale, (count, len(encoder.mean)))
+    numbers = len(normaliser.mean)
+    frames[:, :numbers] = random.normal(normaliser.mean, normaliser.scale, (count, numbers))
     for field in layout.observations:
         part = frames[:, layout.frame_columns[field]]
         if field.whole:
@@ -102,7 +118,8 @@ def _frames(policy: Policy, count: int, random: np.random.Generator) -> np.ndarr
         elif field.kind == "image":
             part[:] = random.integers(2, size=part.shape) * field.high[0]
         elif field.kind == "entities":
-            part *= (random.random((count, field.shape[0])) < 0.7).repeat(field.channels, 1)
+            absent = random.random((count, field.shape[0])) >= 0.7
+            part[absent.repeat(field.channels, 1)] = 0
     return frames
 
 

@@ -43,12 +43,13 @@ class Camera:
         self.trouble = None if self.safe else CRASHES
         if not (self.scenery or self.trouble):
             try:
-                self.env, plain = _rendering_env(config.env), self.env
+                rendering = _rendering_env(config.env)
             except Exception as error:  # some games open their window as they are made
                 self.trouble = _explain(error)
             else:
-                if plain is not self.env:
-                    plain.close()
+                if rendering is not self.env:
+                    self.env.close()
+                self.env = rendering
         self.rate = getattr(self.env, "metadata", {}).get("render_fps") or USUAL_RATE
 
     def look(self) -> dict[str, Any]:
@@ -84,7 +85,7 @@ def _takes_render_mode(config: EnvConfig) -> bool:
 
 
 def _as_data_url(picture: Any, pixels: int) -> str:
-    if isinstance(picture, tuple | list) and picture:  # one for each copy of a vector environment
+    if isinstance(picture, tuple | list) and picture:  # a VectorEnv gives one for each copy
         picture = picture[0]
     if np.ndim(picture) not in (2, 3):
         raise NotImplementedError

@@ -10,8 +10,9 @@ from google.protobuf.message import DecodeError
 from tensorboardX.proto.event_pb2 import Event
 
 MOST_POINTS = 60
+# A record is its length and a checksum, then its bytes and another checksum.
 HEADER = struct.Struct("<QI")
-CHECKSUM_BYTES = 4  # a record is its length and a checksum, its bytes, and a checksum
+CHECKSUM_BYTES = 4
 
 
 def read_curves(events: Path) -> dict[str, np.ndarray]:
@@ -30,7 +31,8 @@ def read_curves(events: Path) -> dict[str, np.ndarray]:
 def _events(records: bytes) -> Iterator[Event]:
     """Up to the first that is half-written, as the last of a killed run may be."""
     end = 0
-    while (start := end + HEADER.size) < len(records):
+    while end + HEADER.size < len(records):
+        start = end + HEADER.size
         end = start + HEADER.unpack_from(records, end)[0] + CHECKSUM_BYTES
         if end > len(records):
             return

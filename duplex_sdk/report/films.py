@@ -10,19 +10,19 @@ from typing import NamedTuple
 from duplex_sdk.errors import DuplexError
 from duplex_sdk.games.sketches import Scenery
 from duplex_sdk.report.camera import Camera
+from duplex_sdk.report.cast_protocol import CastLike
 from duplex_sdk.report.playback import Frame, Playback, usual_context
-from duplex_sdk.report.shown import ShownCast
 from duplex_sdk.results.shipped import Shipped
 from duplex_sdk.spec.contexts import Setting
 
 MOST_RATE = 15  # frames a second
-MOST_FRAMES = 450
-LEAST_FRAMES = 60  # for one character
+MOST_FRAMES = 450  # for one character
+LEAST_FRAMES = 60
 PICTURES = 1000  # for the whole cast; sketches are too small to need rationing
 SECONDS = 10  # of filming pictures, for the whole cast
-PIXELS = 400
+PIXELS = 400  # along a picture's longer side
+CROWD = 12  # a cast with more characters gets smaller pictures
 CROWD_PIXELS = 240
-CROWD = 12
 
 
 class Replays(NamedTuple):
@@ -32,7 +32,7 @@ class Replays(NamedTuple):
     packed: str  # the JSON that web/report.js plays, gzipped, in base64
 
 
-def film_replays(cast: ShownCast, shipped: Shipped) -> Replays | str:
+def film_replays(cast: CastLike, shipped: Shipped) -> Replays | str:
     """The replays, or one line on why there are none."""
     if cast.config.env.player:
         return "There are no replays: a Unity game draws itself. Watch the exported cast in Unity."
@@ -60,6 +60,11 @@ def _film_everyone(shipped: Shipped, playback: Playback, context: Setting) -> Re
         if camera.trouble:
             return f"There are no replays: {camera.trouble}"
         films.append(film)
+    return _packed(films, playback, context)
+
+
+def _packed(films: list[list[Frame]], playback: Playback, context: Setting) -> Replays:
+    camera = playback.camera
     show = {"scenery": camera.scenery and camera.scenery._asdict(), "rate": playback.rate, "films": films}
     packed = gzip.compress(json.dumps(show, separators=(",", ":")).encode(), compresslevel=6, mtime=0)
     cut = not all(film[-1]["over"] for film in films)

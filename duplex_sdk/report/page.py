@@ -10,10 +10,10 @@ import numpy as np
 from markupsafe import Markup
 
 from duplex_sdk.errors import ConfigError, GameError
+from duplex_sdk.report.cast_protocol import CastLike
 from duplex_sdk.report.curves import read_curves
 from duplex_sdk.report.films import Replays, film_replays
 from duplex_sdk.report.plots import plot_lines, plot_map
-from duplex_sdk.report.shown import ShownCast
 from duplex_sdk.report.templates import numbers, render
 from duplex_sdk.results.contrasts import Contrasts
 from duplex_sdk.results.controls import DialResponse
@@ -34,7 +34,7 @@ FILMED = '<script id="films"'
 DRAFT = '<p id="unfinished"'
 
 
-def write_report(cast: ShownCast, path: str | PathLike[str] | None = None) -> Path:
+def write_report(cast: CastLike, path: str | PathLike[str] | None = None) -> Path:
     """Write the report to `path`, by default report.html in the run's folder."""
     file = Path(path or cast.run / "report.html")
     earlier = _earlier_report(file)
@@ -68,7 +68,7 @@ def _earlier_report(file: Path) -> str:
     return text
 
 
-def _contents(cast: ShownCast, shipped: Shipped) -> dict[str, Any]:
+def _contents(cast: CastLike, shipped: Shipped) -> dict[str, Any]:
     figures = shipped.figures
     count = len(shipped.characters)
     measured = {numbers(shipped)[character.name]: character.name for character in figures.characters}
@@ -102,16 +102,18 @@ def _dial_plots(dial: DialResponse, shipped: Shipped) -> tuple[Markup, Markup | 
     return response, plot_lines(qualities, "setting", "quality (%)", ("floor", floor), dots=True)
 
 
-def _curves(cast: ShownCast, shipped: Shipped) -> dict[str, Any]:
-    """The plots by their titles, and the characters that have a line there."""
+def _curves(cast: CastLike, shipped: Shipped) -> dict[str, Any]:
+    """A plot for each kind of curve that training wrote, by its title, and the characters that have a line there."""
     curves = read_curves(RunFolder(cast.run).events)
     random = ("random play", shipped.figures.random_return)
-    if "return/population" in curves:  # ADAP picks its characters only after training
-        population = plot_lines({None: curves["return/population"]}, STEPS, "score", random)
-        return {"curves": {"The population's score": population}, "with_curves": []}
     trained = [name for name in shipped.characters if f"return/{shipped.ids[name]}" in curves]
-    scores = {numbers(shipped)[name]: curves[f"return/{shipped.ids[name]}"] for name in trained}
-    plots = {"Score": plot_lines(scores, STEPS, "score", random)} if scores else {}
+    has_population = "return/population" in curves  # from which the characters were picked after training
+    plots = {}
+    if has_population:
+        plots["The population's return"] = plot_lines({None: curves["return/population"]}, STEPS, "return", random)
+    if trained:
+        returns = {numbers(shipped)[name]: curves[f"return/{shipped.ids[name]}"] for name in trained}
+        plots["Return"] = plot_lines(returns, STEPS, "return", random)
     if "cast/spread" in curves and cast.config.cast.size > 1:
         plots["How far apart the trained characters are"] = plot_lines({None: curves["cast/spread"]}, STEPS, "spread")
-    return {"curves": plots, "with_curves": trained}
+    return {"curves": plots, "with_curves": trained, "has_population": has_population}

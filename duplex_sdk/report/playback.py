@@ -14,20 +14,20 @@ from duplex_sdk.envs.python.vector_scene import VectorScene
 from duplex_sdk.envs.scenes import SceneWorld
 from duplex_sdk.envs.world import FIRST, Rows, World
 from duplex_sdk.report.camera import Camera
-from duplex_sdk.report.shown import ShownCast
+from duplex_sdk.report.cast_protocol import CastLike
 from duplex_sdk.runtime import Model
 from duplex_sdk.spec.contexts import Setting
 
 ROUNDING = 1e-5  # saving a personality changes it by less than this
 
 Frame = dict[str, Any]
-"""What the camera saw, with the episode's `score` so far and whether it is `over`."""
+"""What the camera saw, with the episode's `return` so far and whether it is `over`."""
 
 
 class Playback:
     """Every agent plays the same personality. A game that steps faster than `most_rate` takes several steps a frame."""
 
-    def __init__(self, cast: ShownCast, model: Model, camera: Camera, most_rate: float) -> None:
+    def __init__(self, cast: CastLike, model: Model, camera: Camera, most_rate: float) -> None:
         self.model = model
         self.camera = camera
         self.game = getattr(camera.env, "unwrapped", camera.env)
@@ -41,7 +41,7 @@ class Playback:
 
     def start(self, seed: int, context: Setting) -> Frame:
         self.rows = self.world.start([seed], restart=False, context=context)
-        self.score = 0.0
+        self.rewards = 0.0  # summed over the agents and the steps so far
         self.players = set[int]()
         self.changed = False  # more than one personality has played this episode
         self._personality: np.ndarray | None = None
@@ -74,14 +74,14 @@ class Playback:
 
     def _count(self, watched: Rows) -> None:
         self._steps += 1
-        self.score += watched["reward"].sum()
+        self.rewards += watched["reward"].sum()
         self.players.update(watched.seat.tolist())
         for seat, traits in zip(watched.seat.tolist(), watched["traits"], strict=True):
             self._sums[seat] = self._sums.get(seat, 0) + np.append(1.0, traits)
 
     def _frame(self) -> Frame:
-        score = self.score / max(len(self.players), 1)
-        return self.camera.look() | {"score": float(f"{score:.5g}"), "over": not self.world.playing}
+        each = self.rewards / max(len(self.players), 1)
+        return self.camera.look() | {"return": float(f"{each:.5g}"), "over": not self.world.playing}
 
     def _act(self, rows: Rows, personality: np.ndarray) -> np.ndarray:
         layout = rows.layout

@@ -94,7 +94,8 @@ def plot_lines(
     axes = _new_axes(across, up, height=2.9)
     for i, (x, y, *margins) in lines.items():
         marker = "o" if dots or len(x) == 1 else ""
-        shade, name = (colour(i), f"who-{i}-line") if i is not None else (INK, None)
+        shade = INK if i is None else colour(i)
+        name = None if i is None else f"who-{i}-line"
         axes.plot(x, y, color=shade, linewidth=1.7 if len(lines) < 12 else 1, marker=marker, markersize=3.5, gid=name)
         for margin in margins:
             axes.fill_between(x, y - margin, y + margin, color=shade, alpha=0.14, linewidth=0, gid=f"who-{i}-band")

@@ -33,8 +33,8 @@ def draw_racing_lines(model: Model, path: Path) -> None:
         _draw_track(axes)
         _draw_lap(axes, {name: values[:, i] for name, values in race.items()}, colour)
         traits = "   ".join(f"{name} {value:.2f}" for name, value in character["traits"].items())
-        score = f"{character['mean_return']:.0f} m, quality {character['quality']:.2f}"
-        axes.set_title(f"{character['name']}: {score}\n", color=INK, size=14, weight="bold", parse_math=False)
+        result = f"{character['mean_return']:.0f} m, quality {character['quality']:.2f}"
+        axes.set_title(f"{character['name']}: {result}\n", color=INK, size=14, weight="bold", parse_math=False)
         axes.text(0.5, 1.02, traits, transform=axes.transAxes, ha="center", color=INK, size=11, parse_math=False)
     legend = {
         "the car, every half second": Line2D([], [], color=TARMAC, linewidth=5),

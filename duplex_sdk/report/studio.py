@@ -1,5 +1,6 @@
 """`duplex studio`: a page on this computer where the exported model plays while the designer moves its controls."""
 
+import asyncio
 import socket
 import webbrowser
 from contextlib import closing
@@ -11,10 +12,11 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, Field, ValidationError
 
 from duplex_sdk.errors import ConfigError, DuplexError
+from duplex_sdk.report.background import measure_saved
 from duplex_sdk.report.camera import Camera
-from duplex_sdk.report.cast_view import CastView
+from duplex_sdk.report.cast_protocol import CastLike
+from duplex_sdk.report.panels import StudioPanels
 from duplex_sdk.report.playback import Playback, usual_context
-from duplex_sdk.report.shown import ShownCast
 from duplex_sdk.report.tabs import Tabs
 from duplex_sdk.report.templates import render
 from duplex_sdk.results.diagnoses import with_folders
@@ -64,32 +66,37 @@ class Save(Order):
     controls: Controls
 
 
+class Measure(Order):
+    name: str
+
+
 AnyOrder = TypeVar("AnyOrder", bound=Order)
 
 
 class Studio:
     """Answers the page. No handler awaits while it holds a game, which keeps their graphics on one thread."""
 
-    def __init__(self, cast: ShownCast) -> None:
+    def __init__(self, cast: CastLike) -> None:
         self.cast = cast
-        self.view = CastView(cast)
+        self.panels = StudioPanels(cast)
         self.model = cast.model  # is given personalities, so it serves whatever becomes of characters.yaml
         self.first = self._playback(safe=None)
         self.tabs = Tabs(self.first, lambda: self._playback(self.first.camera.safe))
+        self.measuring = asyncio.Lock()  # two tabs may save at once, and the run keeps one set of figures
 
     def look(self) -> None:
         """Find out whether the game can be played and seen."""
-        self.first.start(self.view.shipped.figures.seed, usual_context(self.cast.config))
+        self.first.start(self.panels.shipped.figures.seed, usual_context(self.cast.config))
 
     def close(self) -> None:
         self.tabs.close()
 
     async def page(self, _: web.Request) -> web.Response:
-        parts = self.view.parts()
+        parts = self.panels.parts()
         html = render(
             "studio.html",
             self.cast,
-            self.view.shipped,
+            self.panels.shipped,
             parts=parts,
             playback=self.first,
             context=usual_context(self.cast.config),
@@ -101,7 +108,7 @@ class Studio:
 
     async def follow(self, request: web.Request) -> web.Response:
         await _read(request, Order)
-        return web.json_response(self.view.parts())
+        return web.json_response(self.panels.parts())
 
     async def start(self, request: web.Request) -> web.Response:
         order = await _read(request, Start)
@@ -126,10 +133,16 @@ class Studio:
 
     async def save(self, request: web.Request) -> web.Response:
         order = await _read(request, Save)
-        problems = self.cast.save_personality(order.name, self._personality(order.controls).tolist())
+        self.cast.save_personality(order.name, self._personality(order.controls).tolist(), measure=False)
+        return web.json_response(self.panels.parts())
+
+    async def measure(self, request: web.Request) -> web.Response:
+        """Answers with the problems of a character that has just been saved."""
+        order = await _read(request, Measure)
+        async with self.measuring:
+            problems = await measure_saved(self.cast, order.name)
         problems = [with_folders(problem, self.cast.run) for problem in problems]
-        items = render("problems.html", self.cast, self.view.shipped, problems=problems)
-        return web.json_response({"cast": self.view.parts(), "problems": items})
+        return web.json_response(render("problems.html", self.cast, self.panels.shipped, problems=problems))
 
     def _playback(self, safe: bool | None) -> Playback:
         return Playback(self.cast, self.model, Camera(self.cast.config, PIXELS, safe), MOST_RATE)
@@ -146,7 +159,7 @@ class Studio:
         return np.array([*style, *controls.dials, 1 - controls.difficulty], np.float32)
 
 
-def serve(cast: ShownCast, port: int = 0, open_browser: bool = True) -> None:
+def serve(cast: CastLike, port: int = 0, open_browser: bool = True) -> None:
     """Serve the studio until Ctrl-C. Port 0 takes any that is free."""
     if cast.config.env.player:
         raise ConfigError(
@@ -158,7 +171,7 @@ def serve(cast: ShownCast, port: int = 0, open_browser: bool = True) -> None:
         port = listener.getsockname()[1]
         app = web.Application(middlewares=[_only_from_own_page(port), _errors_as_text])
         app.router.add_get("/", studio.page)
-        for action in (studio.follow, studio.start, studio.play, studio.leave, studio.save):
+        for action in (studio.follow, studio.start, studio.play, studio.leave, studio.save, studio.measure):
             app.router.add_post(f"/{action.__name__}", action)
 
         def announce(_: str) -> None:
@@ -166,7 +179,7 @@ def serve(cast: ShownCast, port: int = 0, open_browser: bool = True) -> None:
             if open_browser:
                 webbrowser.open(f"http://{LOOPBACK}:{port}/")
 
-        web.run_app(app, sock=listener, print=announce, access_log=None, shutdown_timeout=1)
+        web.run_app(app, sock=listener, print=announce, access_log=None, shutdown_timeout=1, handler_cancellation=True)
 
 
 def _listen(port: int) -> socket.socket:

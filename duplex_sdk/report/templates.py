@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from duplex_sdk.config import to_data
 from duplex_sdk.errors import some
-from duplex_sdk.report.shown import ShownCast
+from duplex_sdk.report.cast_protocol import CastLike
 from duplex_sdk.results.controls import DialResponse
 from duplex_sdk.results.shipped import Shipped
 
@@ -50,7 +50,7 @@ def number(value: float) -> str:
     return f"{value:{'z,.0f' if whole else '#.3g'}}".replace("-", "−")
 
 
-def render(page: str, cast: ShownCast, shipped: Shipped, **values: Any) -> str:
+def render(page: str, cast: CastLike, shipped: Shipped, **values: Any) -> str:
     loader = PackageLoader(__package__, "web")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     pages.filters |= {"number": number, "colour": colour, "percent": "{:z.0%}".format, "some": some}

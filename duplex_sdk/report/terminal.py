@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from duplex_sdk.results.diagnoses import with_folders
-from duplex_sdk.results.figures import Figures, describe_context
+from duplex_sdk.results.figures import Figures, Rein, describe_context
 
 MOST_TRAITS = 4  # more would not fit in 80 columns
 SUMMARY = ("best return", "worst quality", "spread", "closest pair")
@@ -27,37 +27,51 @@ def print_figures(console: Console, figures: Figures, run: Path) -> None:
 
 
 def _print_characters(console: Console, figures: Figures) -> None:
-    names = list(figures.characters[0].traits)
+    traits = list(figures.characters[0].traits)
     ranges = np.ptp([list(character.traits.values()) for character in figures.characters], axis=0)
-    shown = [names[i] for i in sorted(np.argsort(-ranges)[:MOST_TRAITS])]
-    table = Table("character", "return", "quality", *shown, box=box.SIMPLE_HEAD, collapse_padding=True)
+    shown = [traits[i] for i in sorted(np.argsort(-ranges)[:MOST_TRAITS])]
+    console.print(_character_table(figures, shown))
+    if len(shown) < len(traits):
+        console.print(
+            f"These {len(shown)} of {len(traits)} traits differ most; `duplex evaluate --json` gives them all."
+        )
+    _print_summary(console, figures)
+    if figures.by_context:
+        console.print("Above, returns and traits are means over the contexts, and quality is the worst in any of them.")
+        console.print(_context_table(figures))
+    for character in figures.characters:
+        if character.reined_in:
+            console.print(_describe_rein(character.name, character.reined_in))
+
+
+def _character_table(figures: Figures, traits: list[str]) -> Table:
+    table = Table("character", "return", "quality", *traits, box=box.SIMPLE_HEAD, collapse_padding=True)
     table.columns[0].no_wrap = True
     for column in table.columns[1:]:
         column.justify = "right"
         column.overflow = "fold"
     for character in figures.characters:
-        traits = (f"{character.traits[name]:.3g}" for name in shown)
-        table.add_row(character.name, f"{character.mean_return:.5g}", _quality(figures, character.quality), *traits)
-    console.print(table)
+        means = [f"{character.traits[name]:.3g}" for name in traits]
+        table.add_row(character.name, f"{character.mean_return:.5g}", _quality(figures, character.quality), *means)
+    return table
+
+
+def _print_summary(console: Console, figures: Figures) -> None:
     most = max(character.episodes for character in figures.characters)
     episodes = f"{figures.episodes} to {most}" if most > figures.episodes else most
-    if len(shown) < len(names):
-        console.print(f"These {len(shown)} of {len(names)} traits differ most; `duplex evaluate --json` gives all.")
     console.print(
         f"Spread {figures.spread:.3g}, closest pair {figures.closest_pair:.3g}, scatter {figures.scatter:.3g}. "
-        f"Random play returns {figures.random_return:.5g}. {episodes} episodes each."
+        f"Random play returns {figures.random_return:.5g}. Each character played {episodes} episodes."
     )
     if figures.crowd_return is not None:
         console.print(f"A crowd, in which each agent has a personality of its own, returns {figures.crowd_return:.5g}.")
-    if figures.by_context:
-        console.print("Above, returns and traits are means over the contexts, and quality is the worst in any.")
-        console.print(_context_table(figures))
-    for character in figures.characters:
-        if rein := character.reined_in:
-            blend = f"{rein.own_share:.0%} its own style, the rest {rein.towards}"
-            if rein.where:
-                blend = f"reined in for {len(rein.where)} of the contexts, at most to {blend}"
-            console.print(f"To keep the floor, {character.name} is {blend}.")
+
+
+def _describe_rein(name: str, rein: Rein) -> str:
+    blended = f"To stay above the quality floor, {name} is blended with {rein.towards}"
+    if rein.where:
+        return f"{blended} in {len(rein.where)} of the contexts. It keeps at least {rein.own_share:.0%} of its style."
+    return f"{blended}. It keeps {rein.own_share:.0%} of its style."
 
 
 def print_problems(console: Console, problems: Sequence[str], run: Path) -> None:
@@ -78,7 +92,10 @@ def print_sweep(console: Console, runs: Sequence[tuple[Mapping[str, object], Fig
 def _context_table(figures: Figures) -> Table:
     table = Table("context", *SUMMARY, box=box.SIMPLE_HEAD)
     for part in figures.by_context:
-        table.add_row(describe_context(part.context) + " (outside training)" * part.unseen, *_summary(part))
+        context = describe_context(part.context)
+        if part.unseen:
+            context += " (outside training)"
+        table.add_row(context, *_summary(part))
     return table
 
 

@@ -6,6 +6,7 @@ from conftest import train_small
 from games import Gamepad
 
 from csharp import INFERENCE_ENGINE, ML_AGENTS, Mono, compile_package
+from duplex_sdk.export.graph import Graph
 from duplex_sdk.export.mlagents.graph import mlagents_export
 from duplex_sdk.spec.spaces import Sensor
 
@@ -51,4 +52,4 @@ def scene_policy(cast):
 
 @pytest.fixture(scope="package")
 def agent_export(scene_policy, export):
-    return mlagents_export(scene_policy, export[1], None)
+    return mlagents_export(Graph(scene_policy), export[1], None)

@@ -6,6 +6,7 @@ import pytest
 
 from csharp import Refusal
 from csharp.conftest import NAMES, SENSORS
+from duplex_sdk.export.graph import Graph
 from duplex_sdk.export.mlagents.graph import mlagents_export
 from duplex_sdk.runtime import Model
 
@@ -63,7 +64,7 @@ def test_a_wrong_export_or_checkbox_is_named(mono, export, agent_export):
 @pytest.mark.parametrize("baked", [False, True])
 def test_a_new_episode_has_no_frames_from_an_old_one(mono, export, scene_policy, baked):
     constants = {"personality": export[1]["characters"][0]["personality"], "context": [4, 1, 0]}
-    model, manifest = mlagents_export(scene_policy, export[1], constants if baked else None)
+    model, manifest = mlagents_export(Graph(scene_policy), export[1], constants if baked else None)
     component, sensors = agent_of(mono, model, manifest)
     assert mono.Scene.Start(component) == []
     agent, session, python = mono.Scene.Get(component, "Agent"), onnxruntime.InferenceSession(model), Model(*export)

@@ -37,7 +37,8 @@ def read_contract(model: bytes) -> tuple[Contract, list[str]]:
     proto = onnx.load_from_string(model)
     weights = {tensor.name for tensor in proto.graph.initializer}
     inputs = [value for value in proto.graph.input if value.name not in weights]
-    if problems := [*_import_problems(proto), *_input_problems(inputs)]:
+    problems = [*_import_problems(proto), *_input_problems(inputs)]
+    if problems:
         return Contract(), problems
 
     shapes = {value.name: _dimensions(value)[1:] for value in inputs}
@@ -50,8 +51,9 @@ def read_contract(model: bytes) -> tuple[Contract, list[str]]:
     def constant(name: str) -> Shape:
         return tuple(int(number) for number in np.nan_to_num(outputs.get(name, np.empty(0))).ravel())
 
+    sensors = [name for name in shapes if _is_sensor(name)]
     contract = Contract(
-        sensors=tuple(shapes[f"obs_{i}"] for i in range(sum(map(_is_sensor, shapes)))),
+        sensors=tuple(shapes[f"obs_{i}"] for i in range(len(sensors))),
         sticks=sum(constant("continuous_action_output_shape")),
         branches=constant("discrete_action_output_shape"),
         memory=sum(constant("memory_size")),
@@ -65,7 +67,8 @@ def _import_problems(model: onnx.ModelProto) -> Iterator[str]:
             yield f"it needs opset {entry.domain}{entry.version}; Unity imports {OPSETS[0]} to {OPSETS[-1]}"
     if model.ir_version > NEWEST_IR:
         yield f"it has IR version {model.ir_version}, above {NEWEST_IR}"
-    if foreign := {node.op_type for node in model.graph.node} - OPERATORS:
+    foreign = {node.op_type for node in model.graph.node} - OPERATORS
+    if foreign:
         yield f"it uses {', '.join(sorted(foreign))}, which Unity cannot import"
     if any(tensor.data_location == TensorProto.EXTERNAL for tensor in model.graph.initializer):
         yield "its weights are in another file"
@@ -88,7 +91,8 @@ def _input_problems(inputs: list[onnx.ValueInfoProto]) -> Iterator[str]:
             yield f"{name} should have 1 to 3 dimensions for each agent"
 
 
-def _output_problems(contract: Contract, outputs: Arrays) -> Iterator[str]:
+def _expected_outputs(contract: Contract, outputs: Arrays) -> dict[str, tuple[tuple[str, ...], Shape]]:
+    """The types that each output may have, and its shape."""
     floats = ("float32",)
     wholes = ("int64", "int32")
     expected: dict[str, tuple[tuple[str, ...], Shape]] = dict.fromkeys(
@@ -102,7 +106,11 @@ def _output_problems(contract: Contract, outputs: Arrays) -> Iterator[str]:
         expected |= dict.fromkeys(CHOICES, (wholes, (ROWS, len(contract.branches))))
     if contract.memory:
         expected["recurrent_out"] = floats, (ROWS, 1, contract.memory)
+    return expected
 
+
+def _output_problems(contract: Contract, outputs: Arrays) -> Iterator[str]:
+    expected = _expected_outputs(contract, outputs)
     for name, (dtypes, shape) in expected.items():
         if name not in outputs:
             yield f"it lacks the output {name}"
@@ -130,7 +138,8 @@ def _state_problems(contract: Contract, shapes: dict[str, Shape]) -> Iterator[st
     }
     for name, shape in needs.items():
         if shapes.get(name) != shape:
-            found, needed = (list(side) if side else "absent" for side in (shapes.get(name), shape))
+            found = list(shapes[name]) if shapes.get(name) else "absent"
+            needed = list(shape) if shape else "absent"
             yield f"the input {name} is {found}, but by the model's constants should be {needed}"
 
 

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from duplex_sdk.config import Plays
 from duplex_sdk.export.baking import Baked, bake
-from duplex_sdk.export.graph import Inputs, Port, trace
+from duplex_sdk.export.graph import Graph, Inputs, Port, trace
 from duplex_sdk.export.mlagents.contract import CHOICES, STICKS, VERSION, Contract, read_contract
 from duplex_sdk.export.mlagents.sensors import START, sensor_slots
 from duplex_sdk.export.verify import failure, reference_pairs, verify
@@ -27,8 +27,9 @@ logger = logging.getLogger(__name__)
 PLAYS = ("sampled_action", "action")  # in the order of STICKS and CHOICES
 
 
-def mlagents_export(policy: Policy, manifest: dict[str, Any], baked: Baked | None) -> tuple[bytes, dict[str, Any]]:
-    """The checked model, and the default export's manifest rewritten to describe it."""
+def mlagents_export(plain: Graph, manifest: dict[str, Any], baked: Baked | None) -> tuple[bytes, dict[str, Any]]:
+    """The checked model, and the plain export's manifest rewritten to describe it."""
+    policy = plain.policy
     graph = AgentGraph(policy, baked or ())
     verify(graph, policy)
     model = graph.model
@@ -129,6 +130,22 @@ class _Agent(nn.Module):
         layout = self.policy.layout
         nothing = torch.zeros(1, 0)
         given = {port.path: tensor for port, tensor in zip(self.inputs, tensors, strict=True)}
+        mask = given.get(("action_mask",), nothing)
+        history = given.get(("history",), nothing).flatten(1)
+        if self.policy.history_size:
+            # ML-Agents clears a finished agent's memory, but then refills it from a row that may be another agent's.
+            history = torch.where(given[START,] > 0.5, 0.0, history)
+        action, sampled, history = self.policy(self._frame(given), given["personality",], mask, history)
+
+        results: dict[tuple[str | int, ...], Tensor] = {("next_history",): history[:, None]}
+        for plays, flat in zip(PLAYS, (sampled, action), strict=True):
+            results[plays, "continuous"] = flat[:, : layout.sticks]
+            results[plays, "discrete"] = (flat - self.policy.scaler.low)[:, layout.sticks :].long()
+        return tuple(results[port.path] for port in self.outputs)
+
+    def _frame(self, given: dict[tuple[str | int, ...], Tensor]) -> Tensor:
+        """The sensors as the flat row that the policy was trained on."""
+        layout = self.policy.layout
         frame = []
         for part in layout.frame_columns:
             if isinstance(part, Field):
@@ -137,18 +154,7 @@ class _Agent(nn.Module):
                 frame.append(tensor.flatten(1) * part.high[0] if part.kind == "image" else tensor.flatten(1))
             elif layout.context_size:
                 frame.append(given["context",])
-        mask = given.get(("action_mask",), nothing)
-        history = given.get(("history",), nothing).flatten(1)
-        if self.policy.history_size:
-            # ML-Agents clears a finished agent's memory, but then refills it from a row that may be another agent's.
-            history = torch.where(given[START,] > 0.5, 0.0, history)
-        action, sampled, history = self.policy(torch.cat(frame, 1), given["personality",], mask, history)
-
-        results: dict[tuple[str | int, ...], Tensor] = {("next_history",): history[:, None]}
-        for plays, flat in zip(PLAYS, (sampled, action), strict=True):
-            results[plays, "continuous"] = flat[:, : layout.sticks]
-            results[plays, "discrete"] = (flat - self.policy.scaler.low)[:, layout.sticks :].long()
-        return tuple(results[port.path] for port in self.outputs)
+        return torch.cat(frame, 1)
 
 
 def _is_transposed(field: Field, layout: Layout) -> bool:
@@ -173,10 +179,11 @@ def _with_constants(model: bytes, contract: Contract) -> bytes:
 
 def _describe_action(field: Field, layout: Layout) -> dict[str, Any]:
     """Where a part of the game's action lies. A branch's index 0 stands for `low`."""
+    column = layout.action_columns[field].start
     return {
         "name": field.name,
         "kind": "discrete" if field.whole else "continuous",
-        "index": layout.action_columns[field].start - layout.sticks * field.whole,
+        "index": column - layout.sticks if field.whole else column,
         "low": list(field.low),
         "high": list(field.high),
     }

@@ -29,7 +29,7 @@ async function playReplays(section) {
     one("#clock").textContent = `${(Math.min(position, last) / rate).toFixed(1)} s`;
     for (const { figure, frames, screen } of shown) {
       const frame = screen.show(frames, position);
-      one("output", figure).textContent = numbers.format(frame.score);
+      one("output", figure).textContent = numbers.format(frame.return);
       figure.classList.toggle("over", frame.over && position < last);
     }
   };

@@ -3,7 +3,7 @@
 const LEAD_SECONDS = 0.12; // frames are fetched this far ahead, so a change shows about as soon
 const PAUSE_SECONDS = 0.8; // between episodes
 const FOLLOW_SECONDS = 1; // between looks at characters.yaml
-const MOST_SCORES = 4;
+const MOST_RETURNS = 4;
 
 const { scenery, rate, mostFrames, cast } = JSON.parse(one("#setup").textContent);
 const screen = new Screen(one("canvas"), scenery);
@@ -59,8 +59,8 @@ function showCast(cast) {
   shown = cast;
 }
 
-function showFigures({ score, seconds = 0, traits = [] }) {
-  one("#score").textContent = numbers.format(score);
+function showFigures({ return: total, seconds = 0, traits = [] }) {
+  one("#return").textContent = numbers.format(total);
   one("#measured").textContent = numbers.format(Math.round(seconds));
   for (const row of all(".trait")) {
     const mean = traits[row.dataset.index];
@@ -75,13 +75,13 @@ function showContext() {
   for (const slider of all("#context input")) slider.nextElementSibling.textContent = numbers.format(slider.value);
 }
 
-function noteScore({ score, changed }, description) {
+function noteReturn({ return: total, changed }, description) {
   const [row, label, value] = ["li", "span", "b"].map((tag) => document.createElement(tag));
   label.textContent = label.title = changed ? "changed during play" : description;
-  value.textContent = numbers.format(score);
+  value.textContent = numbers.format(total);
   row.append(label, value);
-  one("#scores").prepend(row);
-  all("#scores li")[MOST_SCORES]?.remove();
+  one("#returns").prepend(row);
+  all("#returns li")[MOST_RETURNS]?.remove();
 }
 
 function explain(trouble) {
@@ -101,7 +101,7 @@ async function fetchFrames() {
     const answer = await post("/play", { tab, controls, frames: Math.min(lacking, mostFrames) });
     frames.push(...answer.frames);
     if (answer.trouble) explain(answer.trouble);
-    if (frames.at(-1).over) noteScore(frames.at(-1), description);
+    if (frames.at(-1).over) noteReturn(frames.at(-1), description);
   }
 }
 
@@ -124,18 +124,21 @@ async function save(event) {
   const [field, button, status] = ["#save input", "#save button", "#saved"].map((selector) => one(selector));
   const { controls } = blend;
   const name = field.value.trim();
-  Object.assign(status, { className: "note", textContent: `Saving ${name}, and measuring how it plays…` });
+  Object.assign(status, { className: "note", textContent: `Saving ${name}…` });
   one("#problems").replaceChildren();
   button.disabled = true;
   try {
-    const answer = await post("/save", { name, controls });
+    const cast = await post("/save", { name, controls });
     const movedOn = controls !== blend.controls;
-    showCast(answer.cast);
+    showCast(cast);
     if (!movedOn) blend.pickByName(name);
     one("#blend").scrollTop = one("#blend").scrollHeight;
-    one("#problems").innerHTML = answer.problems; // escaped by the template
-    status.textContent = `Saved ${name}. Export again to ship it.`;
     field.value = "";
+    status.textContent = `Saved ${name}. Measuring how it plays…`;
+    // This order goes past the queue, so that the game plays on meanwhile.
+    one("#problems").innerHTML = await send("/measure", { name }); // escaped by the template
+    showCast(await post("/follow", {}));
+    status.textContent = `Saved ${name}. Export again to ship it.`;
   } catch (error) {
     Object.assign(status, { className: "note bad", textContent: error.message });
   }

@@ -3,7 +3,7 @@
 from typing import Any
 
 from duplex_sdk.errors import ConfigError
-from duplex_sdk.report.shown import ShownCast
+from duplex_sdk.report.cast_protocol import CastLike
 from duplex_sdk.report.templates import dial_fault, number, render
 from duplex_sdk.results.contrasts import Contrasts
 from duplex_sdk.results.shipped import Shipped
@@ -11,10 +11,10 @@ from duplex_sdk.results.shipped import Shipped
 MOST_TRAITS = 8
 
 
-class CastView:
+class StudioPanels:
     """`shipped` is the last cast that could be read: a file is often invalid for a while as it is edited."""
 
-    def __init__(self, cast: ShownCast) -> None:
+    def __init__(self, cast: CastLike) -> None:
         self._cast = cast
         self._show(cast.shipped)
 
@@ -23,7 +23,8 @@ class CastView:
         try:
             shipped = self._cast.shipped
         except (ConfigError, OSError) as error:
-            return self._parts | {"trouble": f"{error}\nUntil that is mended, this is the cast as it last was."}
+            trouble = f"{error}\nUntil you correct that, the studio shows the cast as it was before."
+            return self._parts | {"trouble": trouble}
         if shipped is not self.shipped:
             self._show(shipped)
         return self._parts
@@ -33,13 +34,14 @@ class CastView:
         figures = shipped.figures
         traits = list(cast.policy.layout.traits)
         scales = _scales(shipped, traits, cast.config.dials)
-        best, random = map(number, (figures.best_return, figures.random_return))
+        best = number(figures.best_return)
+        random = number(figures.random_return)
         faults = {dial.name: dial_fault(dial) for dial in shipped.controls.dials}
         self.shipped = shipped
         self._parts = {
             "rows": render("lineup.html", cast, shipped),
             "marks": render("marks.html", cast, shipped, traits=traits, scales=scales),
-            "bar": f"The cast's best is {best}, and random play gets {random}.",
+            "bar": f"The best character's mean return is {best}, and that of random play is {random}.",
             "dials": [faults.get(dial, "not calibrated") for dial in cast.config.dials],
             "trouble": "",
         }

@@ -1,4 +1,4 @@
-"""What the pages need of a cast."""
+"""What the pages need of a cast. They cannot import `Cast` itself, since it calls them."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +11,7 @@ from duplex_sdk.results.shipped import Shipped
 from duplex_sdk.runtime import Model
 
 
-class ShownCast(Protocol):
+class CastLike(Protocol):
     """`duplex_sdk.Cast` is one, and describes these."""
 
     run: Path
@@ -26,4 +26,4 @@ class ShownCast(Protocol):
 
     def measure(self) -> Figures: ...
 
-    def save_personality(self, name: str, personality: Sequence[float]) -> list[str]: ...
+    def save_personality(self, name: str, personality: Sequence[float], *, measure: bool = True) -> list[str]: ...
