@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from duplex_sdk import Cast, ConfigError, DuplexError
 from duplex_sdk.envs.python.probe import probe_game
-from duplex_sdk.export.graph import Graph
+from duplex_sdk.export.graph import Graph, trace
 from duplex_sdk.export.verify import probes, verified_graph
 from duplex_sdk.runtime import Model
 
@@ -135,15 +135,15 @@ def test_sampled_actions_follow_the_policy_and_the_mask(gamepad):
 
 def test_a_mismatch_is_an_error_and_leaves_the_old_file(odd, tmp_path, monkeypatch):
     path = odd.export(tmp_path / "odd.onnx")
-    before, trace = path.read_bytes(), Graph._trace
+    before = path.read_bytes()
 
-    def trace_a_different_network(graph):
-        graph.policy.actor.head.bias += 0.01
-        model = trace(graph)
-        graph.policy.actor.head.bias -= 0.01
+    def trace_a_different_network(ported, *ports):
+        ported.policy.actor.head.bias += 0.01
+        model = trace(ported, *ports)
+        ported.policy.actor.head.bias -= 0.01
         return model
 
-    monkeypatch.setattr(Graph, "_trace", trace_a_different_network)
+    monkeypatch.setattr("duplex_sdk.export.graph.trace", trace_a_different_network)
     with pytest.raises(DuplexError, match="differs from the trained policy"):
         Cast.load(odd.run).export(path)
     assert path.read_bytes() == before

@@ -42,6 +42,7 @@ def default_export(layout, history=1):
     graph = Graph(new_policy(layout, config).requires_grad_(False))
     characters = [{"name": f"c{i}", "personality": row.tolist()} for i, row in enumerate(graph.policy.personalities())]
     manifest = {"format": 1, "plays": "action", "tolerance": 1e-4, "characters": characters, "dials": []}
+    manifest |= graph.policy.space.described() | {"handicap_index": graph.policy.style_size, "contexts": []}
     manifest |= {"inputs": [p.describe() for p in graph.inputs], "outputs": [p.describe() for p in graph.outputs]}
     return graph, manifest | {"references": reference_pairs(graph)}
 

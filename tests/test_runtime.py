@@ -39,9 +39,9 @@ def test_a_blend_and_weights_of_any_sum_play_alike():
 @pytest.mark.parametrize(
     ("who", "message"),
     [
-        ([-1.0, 2, 0, 0, 0], "Weights are 0 or more.*got -1"),
-        ([0.0] * 5, "all zeros"),
-        ([np.nan, 1, 0, 0, 0], "got nan"),
+        ([-1.0, 2, 0, 0, 0], r"Weights are 0 or more.*got \[-1"),
+        ([0.0] * 5, "not all 0"),
+        ([np.nan, 1, 0, 0, 0], r"got \[nan"),
         ([1.0, 0, 0, 1.5, 0], "dial cover goes from -1 to 1"),
         ([1.0, 0, 0, 0, -0.1], "handicap goes from 0 to 1"),
         ([1.0, 0, 0], r"shape \[3\]"),
@@ -60,7 +60,7 @@ def test_a_personality_out_of_range_is_refused(who, message):
 def test_a_latent_may_be_negative_but_not_all_zeros():
     model = load("adap")
     assert model.act(np.zeros(4), [-3.0, 0, 4, 0]) == model.act(np.zeros(4), [-0.6, 0, 0.8, 0])
-    with pytest.raises(ConfigError, match="all zeros"):
+    with pytest.raises(ConfigError, match="not all 0"):
         model.act(np.zeros(4), np.zeros(4))
 
 

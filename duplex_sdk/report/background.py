@@ -36,7 +36,7 @@ def _run_names_the_game(cast: CastLike) -> bool:
 
 async def _measure_in_another_process(cast: CastLike) -> None:
     """The other process leaves its figures in the run, where the cast finds them. Cancelling this ends it."""
-    command = [sys.executable, "-P", "-m", "duplex_sdk", "measure", "--", cast.run]
+    command = [sys.executable, "-P", "-m", "duplex_sdk", "measure", "--", str(cast.run)]
     silent = subprocess.DEVNULL
     process = await asyncio.create_subprocess_exec(
         *command, env=python_for("duplex_sdk")["env"], stdin=silent, stdout=silent, stderr=silent
