@@ -11,6 +11,7 @@ from duplex_sdk import ConfigError, GameError
 from duplex_sdk.envs.episodes import Tally
 from duplex_sdk.envs.world import FIRST, RUNNING, TERMINATED, TRUNCATED
 from duplex_sdk.evaluation.rollouts import play
+from duplex_sdk.spec.spaces import Sensor
 
 ENDED, INTERRUPTED = {"end": "terminated"}, {"end": "interrupted"}
 
@@ -255,8 +256,14 @@ def test_a_step_may_be_larger_than_grpcs_usual_limit(tmp_path):
         assert world.start([0], restart=True)["observation"].size * 4 > 4 * 2**20
 
 
-def test_the_start_mark_of_a_shipped_model_leaves_the_scene_as_it_was_trained(tmp_path):
+def test_the_sensors_of_a_shipped_model_leave_the_scene_as_it_was_trained(tmp_path):
+    ours = [["zzz_context", 2], ["zzz_personality", 4], ["zzz_start", 1]]
     [before] = play_script(tmp_path / "before", [[npc(1, [["eye", 3]])]])
-    [after] = play_script(tmp_path / "after", [[npc(1, [["eye", 3], ["zzz_start", 1]])]])
+    [after] = play_script(tmp_path / "after", [[npc(1, [["eye", 3], *ours])]])
     before.layout.require_same(after.layout)
+    after.layout.require_same(before.layout)
     assert after.table.tolist() == before.table.tolist()
+
+    with_a_trait = (*before.layout.sensors, Sensor(name="zz_trait_pace", shape=(1,)))
+    with pytest.raises(ConfigError, match="have changed"):
+        before.layout.require_same(before.layout.model_copy(update={"sensors": with_a_trait}))

@@ -4,9 +4,6 @@ from pydantic import Field
 
 from duplex_sdk.config.section import Number, Section, Whole
 
-# Marks an episode's first decision for a shipped model. It sorts last, so that ML-Agents throws if an agent lacks it.
-START_SENSOR = "zzz_start"
-
 
 class UnityConfig(Section):
     behaviour: str | None = None

@@ -10,10 +10,7 @@ from pydantic import BaseModel
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.spec.inputs import Input, Limits, Mask
 from duplex_sdk.spec.nesting import nest, pick
-
-# The sensors of our Unity package, in Unity's order. They are no part of the observation.
-TRAIT_PREFIX = "zz_trait_"
-CONTROL_SENSORS = {"context": "zzz_context", "personality": "zzz_personality"}
+from duplex_sdk.spec.sensors import CONTROL_SENSORS
 
 
 class Field(BaseModel, frozen=True, extra="forbid"):
@@ -75,13 +72,18 @@ class Layout(BaseModel, frozen=True, extra="forbid"):
     sensors: tuple[Sensor, ...] = ()  # in Unity's order, for a game in Unity
 
     def require_same(self, now: "Layout", *, traits: bool = True) -> None:
-        ignored = set() if traits else {"traits"}
-        if now.model_dump(exclude=ignored) != self.model_dump(exclude=ignored):
+        if now._as_learned(traits) != self._as_learned(traits):
             raise ConfigError(
                 "The game's spaces, traits or contexts have changed since this run was trained. "
                 "Undo that, or train a new run. If the actions and images are as they were, `duplex train --from` "
                 "carries the characters into it."
             )
+
+    def _as_learned(self, traits: bool) -> dict[str, Any]:
+        """What a trained policy depends on. A scene gains and loses the control sensors with Personality Sensor."""
+        parts = self.model_dump(exclude=set() if traits else {"traits"})
+        parts["sensors"] = [sensor for sensor in self.sensors if sensor.name not in CONTROL_SENSORS.values()]
+        return parts
 
     def observations_in(self, rows: np.ndarray) -> Any:
         """One row's observation as the game gave it, or many rows' as a batch."""

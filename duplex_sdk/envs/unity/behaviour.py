@@ -14,13 +14,13 @@ from mlagents_envs.base_env import (
 )
 
 from duplex_sdk.config import Config, Trait
-from duplex_sdk.config.unity import START_SENSOR
 from duplex_sdk.envs.code.loading import blaming_the_game
 from duplex_sdk.envs.translation.translator import Translator, own_info
 from duplex_sdk.envs.unity.releases import Release
 from duplex_sdk.errors import ConfigError, GameError
 from duplex_sdk.spec.inputs import MASK
-from duplex_sdk.spec.spaces import CONTROL_SENSORS, TRAIT_PREFIX, Sensor
+from duplex_sdk.spec.sensors import CONTROL_SENSORS, START_SENSOR, TRAIT_PREFIX
+from duplex_sdk.spec.spaces import Sensor
 
 
 class Behaviour:

@@ -4,9 +4,9 @@ import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from duplex_sdk.config.unity import START_SENSOR
 from duplex_sdk.errors import ConfigError
-from duplex_sdk.spec.spaces import CONTROL_SENSORS, TRAIT_PREFIX, Field, Layout
+from duplex_sdk.spec.sensors import CONTROL_SENSORS, START_SENSOR, TRAIT_PREFIX
+from duplex_sdk.spec.spaces import Field, Layout
 
 START = "start"
 SUPPLIED_SENSORS = CONTROL_SENSORS | {START: START_SENSOR}
