@@ -178,6 +178,22 @@ def test_an_edited_package_is_read_again(tmp_path, monkeypatch):
     assert pay(project, id="paid_game:Paid") == 2
 
 
+@pytest.mark.filterwarnings("ignore:.*Overriding environment")
+@pytest.mark.parametrize("entry_point", ["'paid_game:Paid'", "__import__('paid_game').Paid"])
+def test_an_edited_game_that_a_module_registers_is_read_again(tmp_path, monkeypatch, entry_point):
+    monkeypatch.syspath_prepend(project := write_project(tmp_path))
+    (project / "game.py").rename(project / "paid_game.py")
+    (project / "catalogue.py").write_text(f"import gymnasium\ngymnasium.register('Paid-v0', {entry_point})")
+    assert pay(project, id="catalogue:Paid-v0") == 1
+    write_project(project, pay=2)
+    assert pay(project, id="catalogue:Paid-v0") == 2
+
+
+def test_a_missing_module_before_a_registered_game_is_named(tmp_path):
+    with pytest.raises(ConfigError, match="cannot import no_catalogue"):
+        pay(write_project(tmp_path), id="no_catalogue:Paid-v0")
+
+
 def test_a_resume_says_that_the_game_changed_and_learns_the_new_one(project, caplog):
     run = project / "runs/first"
     write_project(project, pay=2)

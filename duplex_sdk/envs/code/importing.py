@@ -4,7 +4,7 @@ import importlib
 import importlib.util
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from itertools import count
 from pathlib import Path
@@ -32,8 +32,13 @@ class Importer:
 
     def module(self, name: str) -> ModuleType:
         with self.lock:
-            self._refresh(module_sources([name]), None)
+            self.forget_edited([name])
             return importlib.import_module(name)
+
+    def forget_edited(self, names: Iterable[str]) -> None:
+        """Whoever imports one of these modules next gets it as it is now."""
+        with self.lock:
+            self._refresh(module_sources(names), None)
 
     def file(self, path: Path) -> ModuleType:
         with self.lock:

@@ -3,10 +3,12 @@
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.envs.registration import get_env_id
 from gymnasium.vector import VectorEnv
 from pettingzoo import AECEnv, ParallelEnv
 
 from duplex_sdk.config import NOT_STORED, EnvConfig
+from duplex_sdk.envs.code.importing import IMPORTER
 from duplex_sdk.envs.code.loading import find_function, is_gymnasium_id
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.games import PARALLEL_GAMES  # importing it also registers the others with Gymnasium
@@ -36,6 +38,8 @@ def _require_stored(kwargs: dict[str, Any]) -> None:
 
 
 def _make_registered(name: str, kwargs: dict[str, Any]) -> gym.Env:
+    if ":" in name:
+        _register_afresh(name)
     try:
         return gym.make(name, disable_env_checker=True, **kwargs)
     except gym.error.DependencyNotInstalled as error:
@@ -51,6 +55,19 @@ def _make_registered(name: str, kwargs: dict[str, Any]) -> gym.Env:
         if "argument" not in str(error):
             raise
         raise ConfigError(f"env.kwargs: {error}") from None
+
+
+def _register_afresh(name: str) -> None:
+    """Gymnasium would import the module of `module:Game-v0`, and those of the game's entry points, only once."""
+    module, _, game = name.partition(":")
+    try:
+        IMPORTER.module(module)
+    except ModuleNotFoundError as error:
+        raise ConfigError(f"env.id: cannot import {module}: {error}. Install it, or use file.py:function.") from None
+    for spec in list(gym.registry.values()):
+        if game in (spec.id, get_env_id(spec.namespace, spec.name, version=None)):
+            entry_points = [entry for entry in (spec.entry_point, spec.vector_entry_point) if isinstance(entry, str)]
+            IMPORTER.forget_edited(entry.partition(":")[0] for entry in entry_points)
 
 
 def _why_unusable(env: object) -> str:
