@@ -18,7 +18,6 @@ import duplex_sdk
 from duplex_sdk import Cast, ConfigError, GameError
 from duplex_sdk.algorithms.common.statistics import Moments
 from duplex_sdk.envs.open import open_world
-from duplex_sdk.envs.translation.translator import Translator
 from duplex_sdk.errors import some
 
 BOARD = spaces.Box(0, 1, (8, 8, 12))
@@ -97,11 +96,6 @@ def test_an_images_channels_are_guessed_or_set(shape, setting, channels):
     game = partial(with_spaces, spaces.Dict(map=spaces.Box(0, 1, shape)), box(0, 1))
     layout = open_world(small_config(game, observation={"channels": setting})).layout
     assert layout.observations[0].channels == len(layout.traits) == channels
-
-
-def test_a_unity_sensors_channels_come_first():
-    translator = Translator(small_config("unity:editor"), spaces.Box(0, 1, (20, 12, 10)), box(0, 1), masked=False)
-    assert translator.layout.observations[0].channels == 20
 
 
 def test_check_says_which_axis_it_took():

@@ -171,7 +171,7 @@ def test_a_trait_that_the_component_lacks_is_refused(tmp_path):
 
 
 def test_a_grid_beyond_the_range_of_pixels_is_refused(tmp_path):
-    with pytest.raises(GameError, match="grid holds values from 0 to 3"):
+    with pytest.raises(GameError, match=r"Scene 0.*grid holds values from 0 to 3.*image from 0 to 1"):
         play_script(tmp_path, [[npc(1, [["grid", (3 * np.eye(8))[..., None].tolist()]])]])
 
 

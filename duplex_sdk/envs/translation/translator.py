@@ -26,9 +26,8 @@ class Translator:
         self.action_space = actions
         self.contexts = config.context_space
         seen = config.observation
-        channels = seen.channels or ("first" if config.env.player else None)  # as ML-Agents lays out every picture
         fields: dict[str, Any] = {
-            "observations": observation_fields(observations, [*seen.entities, *entities], seen.history, channels),
+            "observations": observation_fields(observations, [*seen.entities, *entities], seen.history, seen.channels),
             "actions": action_fields(actions),
         }
         bare = Layout(**fields, traits=())

@@ -17,7 +17,7 @@ from duplex_sdk.config import Config, Trait
 from duplex_sdk.envs.code.loading import blaming_the_game
 from duplex_sdk.envs.translation.translator import Translator, own_info
 from duplex_sdk.envs.unity.releases import Release
-from duplex_sdk.errors import ConfigError, GameError
+from duplex_sdk.errors import ConfigError
 from duplex_sdk.spec.inputs import MASK
 from duplex_sdk.spec.sensors import CONTROL_SENSORS, START_SENSOR, TRAIT_PREFIX
 from duplex_sdk.spec.spaces import Sensor
@@ -62,7 +62,6 @@ class Behaviour:
         info = {trait: sensors[i][:, 0] for trait, i in self.reported.items()}
         terminated, interrupted = _endings(batches)
         self._write_masks(table, batches)
-        self._require_pixels(observation)
         translator.write_observation(table, observation, info, finished=True)  # the masks are in place already
         rewards = np.concatenate([steps.reward + steps.group_reward for steps in batches])
         translator.write_outcomes(table, rewards, terminated, interrupted)
@@ -117,16 +116,6 @@ class Behaviour:
                         f"{section}.{name}: {self.name} reports {', '.join(self.reported) or 'no traits'}. "
                         f"Add {entry.info} to the Traits component on its prefab."
                     )
-
-    def _require_pixels(self, observation: dict[str, np.ndarray]) -> None:
-        """An uncompressed grid can hold any numbers, which would not survive being remembered as pixels."""
-        for field in self.layout.fields("image"):
-            image = observation[str(field.path[0])]
-            if not 0 <= image.min() <= image.max() <= 1:
-                raise GameError(
-                    f"The sensor {field.path[0]} holds values from {image.min():g} to {image.max():g}. "
-                    "Scale a camera's or a grid's values to lie from 0 to 1."
-                )
 
 
 def _endings(batches: Sequence[DecisionSteps | TerminalSteps]) -> tuple[np.ndarray, np.ndarray]:
