@@ -217,6 +217,8 @@ def test_the_inspector_names_a_blend_that_was_measured_under_the_floor(mono, exp
     manifest = export[1] | {"format": 2, "weak_blends": [{"characters": [NAMES[2], NAMES[0]], "quality": 0.25}]}
     assert f"{NAMES[2]} and {NAMES[0]} was measured at 25%" in shown_for(mono, manifest, 1, 0, 1)["Warning"]
     assert "Warning" not in shown_for(mono, manifest, 1, 1, 0)
+    assert "Warning" in shown_for(mono, manifest, 4, 0, 1)  # a fifth is enough, as it is in Python
+    assert "Warning" not in shown_for(mono, manifest, 5, 0, 1)
 
 
 @pytest.mark.parametrize(

@@ -200,6 +200,10 @@ namespace Duplex
             }
         }
 
+        /// <summary>How much of the blend is this character, from 0 to 1.</summary>
+        internal float ShareOf(string character) =>
+            Enumerable.Range(0, PartCount).Where(i => Part(i).Name == character).Sum(i => Share(i));
+
         void Become(IReadOnlyList<Setting> blend)
         {
             RequireBlend(blend);

@@ -6,6 +6,8 @@ namespace Duplex
     /// <summary>What the manifest's measurements say of the characters that an NPC plays.</summary>
     public static class Verdicts
     {
+        const float Substantial = 0.2f; // the share of a blend from which a character counts as part of it
+
         /// <summary>Whether the dial moves any character of the blend. Null if that was not measured.</summary>
         public static bool? DialWorks(this Controls controls, string dial)
         {
@@ -16,9 +18,8 @@ namespace Duplex
             return works;
         }
 
-        /// <summary>The pairs in the blend whose even mix was measured under the quality floor.</summary>
+        /// <summary>The pairs whose even mix was measured under the floor, if each has a fifth or more.</summary>
         public static IEnumerable<WeakBlend> WeakBlends(this Controls controls) =>
-            controls.Cast.WeakBlends.Where(
-                pair => pair.Characters.All(name => controls.Characters.Any(character => character.Name == name)));
+            controls.Cast.WeakBlends.Where(pair => pair.Characters.All(name => controls.ShareOf(name) >= Substantial));
     }
 }
