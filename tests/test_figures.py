@@ -112,3 +112,22 @@ def test_only_descriptive_names_that_have_become_false_are_corrected():
 
 def test_wilsons_interval_on_worked_numbers():
     assert wilson(0.8, 10, 0.025) == pytest.approx((0.4902, 0.9433), abs=1e-4)
+
+
+def test_wilsons_interval_reaches_the_ends_exactly():
+    assert {(wilson(0, count)[0], wilson(1, count)[1]) for count in (30, 50, 1000)} == {(0, 1)}
+
+
+def test_a_character_no_better_than_random_play_casts_no_doubt_on_the_others():
+    luck = np.random.default_rng(0).normal(size=64)
+    result = figures_of(episodes(10 + luck), episodes(9.5 + luck), episodes(0.01 + luck[::-1] - luck.mean()))
+    assert [character.meets_floor for character in result.characters] == [True, True, False]
+
+
+def test_deaths_do_not_hide_stalling_and_a_survivor_does_not_stall():
+    returns = np.array([-60] * 3 + [25] * 17)
+    stuck = np.arange(20) >= 15
+    racers = figures_of(episodes(returns), episodes(np.where(stuck, 20, returns), finished=~stuck))
+    assert racers.characters[1].stalled == 0.25
+    faller, survivor, idler = episodes([11] * 4), episodes([10] * 4, finished=False), episodes([2] * 4, finished=False)
+    assert [character.stalled for character in figures_of(faller, survivor, idler).characters] == [0, 0, 1]

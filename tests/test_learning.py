@@ -87,7 +87,7 @@ def test_each_ablation_changes_what_is_learned(tmp_path):
     assert len({learned("seed=0"), *(learned(f"algorithm.{part}=false") for part in parts)}) == 5
 
 
-def test_successor_features_converge_to_the_n_step_return_of_traits():
+def test_successor_features_converge_to_the_discounted_sum_of_traits():
     """The trait is 1, 2, 3, 4 on the four steps, so ψ at the start is 1 + 2/2 + 3/4 + 4/8."""
     overrides = "cast.size=1", "algorithm.discount=0.5", "algorithm.return_steps=1", "algorithm.steps_per_update=2"
     config = small_config(partial(Game, 4, "terminated"), "compile=false", *overrides)

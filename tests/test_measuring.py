@@ -84,6 +84,14 @@ def test_a_cast_that_only_beats_random_play_has_learned_nothing():
     assert figures_of(wired(Throttle, [0.9, 0.9])).learned
 
 
+def test_a_hazard_that_only_random_play_meets_hides_no_learning():
+    class Lava(Throttle):
+        def earn(self, action):
+            return super().earn(action) - 5000 * (action[0] < -0.9)
+
+    assert figures_of(wired(Lava, [0.9])).learned
+
+
 def test_a_character_under_the_floor_is_reined_in_no_further_than_needed():
     measurer = wired(Throttle, [0.6, 0.58, 0.3])
     assert figures_of(measurer).worst_quality < 0.6

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from conftest import small_config
 
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.results.roster import Roster, first_roster
+from duplex_sdk.spec.simplex import Simplex
 
-CONFIG = small_config("games:TwoRoutes", "cast.size=2", traits={"no": {"observation": 0, "dial": True}})
+CAST = Simplex(2, dials=("no",)), np.eye(2, 4)
 NEW = "New: {blend: {lead: 1}, difficulty: 0.5}"
 # Each is a file, with whatever saving adds to it between « and ».
 FILES = [
@@ -39,7 +39,7 @@ def test_saving_only_adds_to_what_was_typed(file, encoding, path):
     if encoding == "utf-16":
         file = file.removeprefix("\ufeff")
     path.write_bytes(before_saving(file).encode(encoding))
-    Roster(path, CONFIG).save("New", {"Ann": 1}, {}, 0.5)
+    Roster(path, *CAST).save("New", {"Ann": 1}, {}, 0.5)
     assert path.read_bytes().decode(encoding) == file.replace("«", "").replace("»", "").replace("@", NEW)
 
 
@@ -47,7 +47,7 @@ def test_saving_only_adds_to_what_was_typed(file, encoding, path):
 def test_swapping_names_changes_nothing_else(file, path):
     text = before_saving(file)
     path.write_bytes(text.encode())
-    Roster(path, CONFIG).rename({"Ann": "Bob", "Bob": "Ann"})
+    Roster(path, *CAST).rename({"Ann": "Bob", "Bob": "Ann"})
     assert path.read_bytes().decode() == text.replace("Ann", "@").replace("Bob", "Ann").replace("@", "Bob")
 
 
@@ -56,12 +56,12 @@ def test_swapping_names_changes_nothing_else(file, path):
 )
 def test_any_name_stays_text(name, path):
     path.write_bytes(first_roster([name, "Bob"]))
-    Roster(path, CONFIG).rename({name: "Ann"})
-    Roster(path, CONFIG).save(name, {"Bob": 1}, {"no": 1e-7}, 1)
-    assert list(Roster(path, CONFIG).vectors) == ["Ann", "Bob", name]
+    Roster(path, *CAST).rename({name: "Ann"})
+    Roster(path, *CAST).save(name, {"Bob": 1}, {"no": 1e-7}, 1)
+    assert list(Roster(path, *CAST).vectors) == ["Ann", "Bob", name]
     path.write_text("characters: {'Ann': lead}")
-    Roster(path, CONFIG).rename({"Ann": name})
-    assert Roster(path, CONFIG).names == {"lead": name}
+    Roster(path, *CAST).rename({"Ann": name})
+    assert Roster(path, *CAST).names == {"lead": name}
 
 
 def test_a_linked_file_stays_linked(path, tmp_path):
@@ -71,14 +71,14 @@ def test_a_linked_file_stays_linked(path, tmp_path):
         path.symlink_to(shared)
     except OSError:
         pytest.skip("This account may not make links.")
-    Roster(path, CONFIG).save("New", {"Ann": 1}, {}, 0.5)
-    Roster(path, CONFIG).rename({"Bob": "Cy"})
+    Roster(path, *CAST).save("New", {"Ann": 1}, {}, 0.5)
+    Roster(path, *CAST).rename({"Bob": "Cy"})
     assert path.is_symlink()
-    assert list(Roster(shared, CONFIG).vectors) == ["Ann", "Cy", "New"]
+    assert list(Roster(shared, *CAST).vectors) == ["Ann", "Cy", "New"]
 
 
 def test_a_vector_is_saved_in_round_numbers_beside_later_edits(path):
-    roster = Roster(path, CONFIG, ["Ann", "Bob"])
+    roster = Roster(path, *CAST, ["Ann", "Bob"])
     path.write_text("characters: {Cy: lead}")
     roster.save_personality("New", np.float32([0.2, 0.8, -0.1, 0.3]))
     recipe = '{blend: {lead: 0.2, character-1: 0.8}, dials: {"no": -0.1}, difficulty: 0.7}'
@@ -97,5 +97,5 @@ def test_a_vector_is_saved_in_round_numbers_beside_later_edits(path):
 def test_a_renaming_that_cannot_work_leaves_the_file(text, names, message, path):
     path.write_text(text)
     with pytest.raises(ConfigError, match=message):
-        Roster(path, CONFIG).rename(names)
+        Roster(path, *CAST).rename(names)
     assert path.read_text() == text

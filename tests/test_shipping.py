@@ -123,6 +123,40 @@ def test_never_holds_with_how_rare_it_could_be_and_one_exception_breaks_it(cast)
     assert [verdict.outcome == "fails" for verdict in verdicts[3:]] == leaning_left
 
 
+def test_the_figures_follow_also_evaluate(run):
+    class Levels(Game):
+        def reset(self, seed, options):
+            return super().reset(seed=seed)
+
+    def levels(figures):
+        return [part.context["level"] for part in figures.by_context]
+
+    settings = {"contexts": {"level": {"range": [0, 2]}}, "steps": 20, "resume": True}
+    assert levels(train_small(Levels, run, "cast.size=1", "also_evaluate=[{level: 9}]", **settings).figures)[3:] == [9]
+    cast = train_small(Levels, run, "cast.size=1", "also_evaluate=[{level: 7}]", **settings)
+    assert levels(cast.figures) == [0, 1, 2]
+    assert levels(cast.evaluate(20)) == levels(Cast.load(run).figures) == [0, 1, 2, 7]
+
+
+def test_an_expectation_of_quality_is_for_the_worst_context_that_the_game_chooses(run):
+    class Ice(Game):
+        """On ice, which is one episode in two, only a gentle stick pays."""
+
+        def earn(self, action):
+            return float(action[0] if self.np_random_seed % 2 else -abs(action[0] - 0.3))
+
+        def report(self):
+            return {"ground": "road" if self.np_random_seed % 2 else "ice"}
+
+    contexts = {"ground": {"choices": ["road", "ice"], "info": "ground"}}
+    cast = train_small(Ice, run, "cast.size=1", contexts=contexts, steps=2500)
+    cast.save_character("Rookie", {"lead": 1}, difficulty=0)
+    (file := run / "expect.yaml").write_text("expect: [{who: Rookie, mean: quality, at_least: 0}]")
+    by_context = [part.characters[1].quality for part in cast.figures.by_context]
+    assert max(by_context) - min(by_context) > 0.3
+    assert cast.test(file)[0].measured == pytest.approx(min(by_context), abs=0.1)
+
+
 def test_a_search_that_misses_its_aim_saves_nothing_unasked(cast):
     before, quick = cast.characters, {"evaluations": 50, "episodes": 1}
     found = cast.adapt(traits={"lean": 5}, **quick)
@@ -141,6 +175,18 @@ def test_training_on_corrects_its_own_names_and_no_others(cast):
     again = duplex_sdk.train(cast.run / "config.yaml", cast.run, resume=True, budget={"steps": 5100}, quiet=True)
     assert again.characters == ["Boss", ids["character-1"], "Mine"]
     assert "# mine" in (cast.run / "characters.yaml").read_text()
+
+
+def test_a_name_that_cannot_be_corrected_does_not_cost_the_run(cast, monkeypatch, caplog):
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr("duplex_sdk.results.roster.Roster.rename", refuse)
+    first, second = cast.characters[1:]
+    write_characters(cast, f"{first}: character-2", f"{second}: character-1")
+    again = duplex_sdk.train(cast.run / "config.yaml", cast.run, resume=True, budget={"steps": 5100}, quiet=True)
+    assert (again.characters, again.shipped.diagnosis.steps >= 5100) == ([first, second], True)
+    assert f"Change {first} to {second}" in caplog.text or f"{second} to {first}" in caplog.text
 
 
 def test_a_network_that_had_no_update_is_said_to_have_learned_nothing_and_the_remedy_runs(tmp_path, monkeypatch):

@@ -39,7 +39,9 @@ def test_a_stored_run_exports_the_same_actions(stored, tmp_path):
 
 def test_a_stored_run_keeps_its_figures(stored):
     before = {entry["name"]: entry for entry in json.loads((stored / "cast.json").read_bytes())["characters"]}
-    characters = Cast.load(stored).figures.characters
+    figures = Cast.load(stored).figures
+    characters = figures.characters
+    assert figures.crowd_return == json.loads((stored / "cast.json").read_bytes())["figures"]["crowd_return"]
     assert len(characters) == 3
     for character in characters:
         old = before[character.name]

@@ -113,6 +113,8 @@ def check_expectations(wishes: Expectations, policy: Policy, config: Config, shi
     for wish in wishes.expect:
         values = np.array([[[value(wish, e) for e in part] for part in record] for record in (*records, random)], float)
         is_quality = wish.measure == "quality" and wish.measure not in traits
+        if is_quality:  # which is that of the worst context, also among those that the game chooses
+            values = evaluator.returns([*records, random])
         for verdict in _judge(wish, list(cast), values, is_quality, (1 - wishes.confidence) / 2):
             hollow = is_quality and wish.at_least is not None and not shipped.figures.learned
             verdicts.append(verdict._replace(outcome="fails", note=NOTHING_LEARNED) if hollow else verdict)
@@ -124,8 +126,11 @@ def _judge(wish: Expectation, names: list[str], values: np.ndarray, is_quality: 
     # Seeds are resampled, since everyone played the same ones in every context. The first draw is the sample itself.
     seeds = values.shape[2]
     draws = np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), RESAMPLES)
-    means = values @ np.vstack([np.ones(seeds), draws]).T / seeds
-    figures = quality(means, means[:-1].max(0), means[-1]).min(1) if is_quality else means.mean(1)
+    counts = np.vstack([np.ones(seeds), draws]).T
+    met = ~np.ma.getmaskarray(values)
+    means = np.ma.divide(np.ma.filled(values, 0) @ counts, met @ counts)
+    worst_or_mean = quality(means, means[:-1].max(0), means[-1]).min(1) if is_quality else means.mean(1)
+    figures = np.ma.filled(worst_or_mean, 0)
     if wish.times is not None:
         if (reference := figures[names.index(wish.times)])[0] < 0:
             raise ConfigError(

@@ -87,10 +87,16 @@ class Plan:
             if part.samples[RANDOM].return_error > RANDOM_ERROR * span:
                 yield self._doubled(page, RANDOM, self._most(page, RANDOM))
             yield from self._close_to_the_floor(page, part)
-            for player, share in stalls(part, self.rivals).items():
-                low, high = wilson(share, part.samples[player].episodes)
-                if share and low < STALLING < high:
-                    yield self._doubled(page, player, 2 * PATIENT_EPISODES)
+            yield from self._maybe_stalling(page, part)
+
+    def _maybe_stalling(self, page: Page, part: Page) -> Iterator[tuple[str, int]]:
+        for player, share in stalls(part, self.rivals, self.floor).items():
+            sample = part.samples[player]
+            low, high = wilson(share, sample.episodes)
+            if share and low < STALLING < high:
+                yield self._doubled(page, player, 2 * PATIENT_EPISODES)
+            elif not sample.timed_out and part.samples[RANDOM].timed_out:  # the first few would miss one stall in eight
+                yield player, 2 * FIRST_EPISODES
 
     def _close_to_the_floor(self, page: Page, part: Page) -> Iterator[tuple[str, int]]:
         held = [p for p in self.lineup.players.values() if self.lineup.difficulty(p) == 1]
@@ -99,7 +105,8 @@ class Plan:
             played = episodes_of(page, player)
             most = self._most(page, player)
             doubt_at_most = (standing.quality - standing.low) * np.sqrt(played / most)
-            hopeless = played >= PATIENT_EPISODES and standing.quality - self.floor < HOPE * doubt_at_most
+            had_its_chance = played >= max(PATIENT_EPISODES, episodes_of(page, standing.best))
+            hopeless = had_its_chance and standing.quality - self.floor < HOPE * doubt_at_most
             if standing.low < self.floor <= standing.high and not hopeless:
                 # The player and whoever it is compared with go up together, the least known first.
                 compared = (player, standing.best, standing.threat)

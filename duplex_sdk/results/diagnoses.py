@@ -123,7 +123,8 @@ class Diagnosis:
         else:
             remedy = f"{self._train_longer}, or delete its line in characters.yaml"
         if own.quality < floor:
-            yield f"{name} is under the quality floor{where}: {interval}. {remedy}."
+            surely = "is" if own.quality_high < floor else "is probably"
+            yield f"{name} {surely} under the quality floor{where}: {interval}. {remedy}."
         else:
             yield (
                 f"{name} is too near the quality floor to confirm{where}: {interval}, in {own.episodes} episodes. "
@@ -133,12 +134,12 @@ class Diagnosis:
 
     def _stalling(self, name: str) -> Iterator[str]:
         for part, own in sorted(self._in_contexts(name), key=lambda each: -each[1].stalled):
-            surest = min(part.characters, key=lambda character: character.stalled)
-            if own.stalled >= STALLING and surest.stalled <= own.stalled / 2:
+            surest = min(part.characters, key=lambda character: character.timed_out)
+            if own.stalled >= STALLING and surest.timed_out <= own.stalled / 2:
                 remedy = "Change its line in characters.yaml" if name in self.made else self._train_longer
                 yield (
                     f"{name} stalls{_where(part)}: it runs out of time in {own.stalled:.0%} of its episodes, where "
-                    f"{surest.name} finishes {1 - surest.stalled:.0%}. {remedy}, or have the game's reward punish "
+                    f"{surest.name} does so in {surest.timed_out:.0%}. {remedy}, or have the game's reward punish "
                     "running out of time."
                 )
                 return
@@ -164,7 +165,7 @@ class Diagnosis:
         weak = self.controls.weak_blends
         if not figures.learned:
             return
-        if figures.crowd_quality is not None and figures.crowd_quality < figures.quality_floor:
+        if figures.crowd_quality_high is not None and figures.crowd_quality_high < figures.quality_floor:
             yield (
                 f"A crowd of this cast is under the quality floor: {figures.crowd_quality:.3f} against "
                 f"{figures.quality_floor:g}. Drop its weakest characters from characters.yaml, or "

@@ -29,7 +29,7 @@ class CharacterFigures(BaseModel):
     reined_in: Rein | None
     episode_length: float
     timed_out: float  # the share of episodes that lasted to the time limit
-    stalled: float  # the same in a game that pays for finishing, and otherwise 0
+    stalled: float  # the share that did so and earned less for it
     traits: dict[str, float]
     trait_errors: dict[str, float]  # standard errors
     difficulty: float  # under 1 for a character that the designer made weaker, which the floor leaves alone
@@ -50,6 +50,7 @@ class Figures(BaseModel):
     scatter: float
     crowd_return: float | None  # where each agent is an individual of the model's crowd
     crowd_quality: float | None
+    crowd_quality_high: float | None  # the upper end of its interval
     learned: bool  # the best character clearly beats both random play and an untrained network
     constant_traits: list[str]
     problems: list[str] = []

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from duplex_sdk.results.figures import VISIBLE, CharacterFigures, Figures, Rein, nearest_distances
 from duplex_sdk.results.lineup import Lineup
-from duplex_sdk.results.quality import quality
 from duplex_sdk.results.scorebook import RANDOM, Page, Sample, Scorebook
 from duplex_sdk.results.verdicts import beats_random, best_of, has_improved, stalls, standings
 
@@ -24,7 +23,7 @@ def summarise(
     parts = []
     for page in book.finest(rivals):
         learned = improved and beats_random(page, rivals)
-        characters = _characters(page, lineup, rivals, floor if learned else np.inf, reins)
+        characters = _characters(page, lineup, rivals, floor, learned, reins)
         _mark_duplicates(characters, trait_scales)
         parts.append(_in_context(page, lineup, rivals, characters, learned, floor, book.seed))
     whole = _over_contexts(parts) if parts[0].context else parts[0]
@@ -33,10 +32,10 @@ def summarise(
 
 
 def _characters(
-    page: Page, lineup: Lineup, rivals: list[str], floor: float, reins: Mapping[str, Rein]
+    page: Page, lineup: Lineup, rivals: list[str], floor: float, learned: bool, reins: Mapping[str, Rein]
 ) -> list[CharacterFigures]:
     standing = standings(page, rivals, rivals)
-    stalled = stalls(page, rivals)
+    stalled = stalls(page, rivals, floor)
     first_names = {player: name for name, player in reversed(lineup.players.items())}
     characters = []
     for name, player in lineup.players.items():
@@ -49,7 +48,7 @@ def _characters(
                 quality=standing[player].quality,
                 quality_low=standing[player].low,
                 quality_high=standing[player].high,
-                meets_floor=bool(standing[player].low >= floor),
+                meets_floor=bool(learned and standing[player].low >= floor),
                 duplicate_of=None,
                 reined_in=rein and rein.model_copy(update={"towards": first_names.get(rein.towards, rein.towards)}),
                 stalled=stalled[player],
@@ -83,7 +82,8 @@ def _in_context(
 ) -> Figures:
     random = page.samples[RANDOM]
     best = page.samples[best_of(page, rivals)]
-    crowd = page.samples.get(lineup.crowd_player or "")
+    crowd_player = lineup.crowd_player or ""
+    crowd = standings(page, [crowd_player], rivals)[crowd_player] if crowd_player in page.samples else None
     shipped = [page.samples[lineup.players[character.name]] for character in characters] or [best]
     distances = nearest_distances(np.array([list(sample.traits.values()) for sample in shipped]))
     return Figures(
@@ -98,8 +98,9 @@ def _in_context(
         spread=distances.mean(),
         closest_pair=distances.min(),
         scatter=float(np.mean([sample.scatter for sample in shipped])),
-        crowd_return=crowd.mean_return if crowd else None,
-        crowd_quality=quality(crowd.mean_return, best.mean_return, random.mean_return) if crowd else None,
+        crowd_return=page.samples[crowd_player].mean_return if crowd else None,
+        crowd_quality=crowd.quality if crowd else None,
+        crowd_quality_high=crowd.high if crowd else None,
         learned=learned,
         constant_traits=_constant_traits(random, [page.samples[player] for player in rivals]),
         context=page.context,
@@ -121,7 +122,11 @@ def _over_contexts(parts: list[Figures]) -> Figures:
     whole = {
         **_means(seen, "random_return", "best_return", "spread", "scatter"),
         **_least(seen, "episodes", "worst_quality", "closest_pair"),
-        **(_means(with_crowd, "crowd_return") | _least(with_crowd, "crowd_quality") if with_crowd else {}),
+        **(
+            _means(with_crowd, "crowd_return") | _least(with_crowd, "crowd_quality", "crowd_quality_high")
+            if with_crowd
+            else {}
+        ),
         "random_error": _error_of_mean([part.random_error for part in seen]),
         "characters": [_character_over_contexts(each) for each in zip(*(p.characters for p in seen), strict=True)],
         "learned": any(part.learned for part in seen),

@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from duplex_sdk.results.quality import quality
-from duplex_sdk.results.scorebook import RANDOM, UNTRAINED, Page, Sample, Scorebook, covariance
+from duplex_sdk.results.scorebook import RANDOM, UNTRAINED, Page, Scorebook, covariance
 
 STANDARD_ERRORS = 2  # either side of a mean, which is about a 95% interval
 TAIL = NormalDist().cdf(-STANDARD_ERRORS)
 UNSEEN_MISHAPS = 3  # the rule of three: what n episodes never showed may still happen in 3 of n
+CONTENDING = 0.5  # the quality from which a rival might turn out to be the best
 ROOM = 0.5  # of the way from the floor to the best
 STALLING = 0.1  # the share of episodes from which running out of time is a habit
 BARELY_TRAINED = 0.25  # a drift of the weights that about 200 updates give
-LEAST_GAIN = 0.02  # in quality, over an untrained network
+LEAST_GAIN = 0.02  # of the way from random play to the best, over an untrained network
 LEAST_EARLY_GAIN = 0.25  # the same, for a network that is barely trained
 
 
@@ -52,7 +53,7 @@ def standings(page: Page, players: Sequence[str], rivals: Sequence[str]) -> dict
         - 2 * (1 - q) * shared[:, -1:]
         + 2 * q * (1 - q) * shared[-1, : len(rivals)]
     )
-    contenders = bars > random
+    contenders = quality(bars, bars[best], random) >= CONTENDING
     luck = STANDARD_ERRORS * np.sqrt(variance.clip(min=0)) / np.where(contenders, bars - random, np.inf)
     mishaps = UNSEEN_MISHAPS * np.abs(q) / episodes[:, None]
     np.fill_diagonal(mishaps, 0)  # nobody falls behind itself
@@ -108,33 +109,39 @@ def has_improved(book: Scorebook, players: Sequence[str]) -> bool:
     """Whether, in any context, the best clearly beats an untrained network, which itself often beats random play."""
     if book.drift is None:
         return True
-    least = LEAST_EARLY_GAIN if book.drift < BARELY_TRAINED else LEAST_GAIN
     for page in (page for page in book.pages if UNTRAINED in page.samples):
         best = best_of(page, players)
         lead, luck = lead_over(page, best, UNTRAINED)
-        span = page.samples[best].mean_return - page.samples[RANDOM].mean_return
-        if book.drift and lead > max(luck, least * span):
+        reached = page.samples[best].mean_return
+        span = reached - page.samples[RANDOM].mean_return
+        # A hazard that only random play meets makes the span huge, so for a trained cast its own return counts too.
+        least = LEAST_EARLY_GAIN * span if book.drift < BARELY_TRAINED else LEAST_GAIN * min(span, abs(reached))
+        if book.drift and lead > max(luck, least):
             return True
     return False
 
 
-def stalls(page: Page, players: Sequence[str]) -> dict[str, float]:
-    """The share of each player's episodes that ran out of time, in a game that pays for finishing; else 0."""
-    samples = [page.samples[player] for player in players]
-    counts = _finishing_pays(samples)
-    return {player: sample.timed_out if counts else 0.0 for player, sample in zip(players, samples, strict=True)}
+def stalls(page: Page, players: Sequence[str], floor: float) -> dict[str, float]:
+    """The share of each player's episodes that ran out of time and paid for it. In a game of survival, none do."""
+    best = page.samples[best_of(page, players)]
+    shares = {}
+    for player in players:
+        sample = page.samples[player]
+        late = set(sample.late_seeds)
+        if ended := [value for seed, value in sample.returns.items() if seed not in late]:
+            # The median, since a few deaths would pull a mean below the late episodes.
+            usual = np.median(ended)
+            shares[player] = sum(sample.returns[seed] < usual for seed in late) / sample.episodes
+        else:  # it has no ending of its own to compare with
+            poor = quality(sample.mean_return, best.mean_return, page.samples[RANDOM].mean_return) < floor
+            shares[player] = sample.timed_out if poor and best.timed_out < STALLING else 0.0
+    return shares
 
 
 def wilson(rate: float, episodes: int, tail: float = TAIL) -> tuple[float, float]:
     """The interval for a rate, which admits doubt even when every episode went the same way."""
     pull = NormalDist().inv_cdf(tail) ** 2 / episodes
     reach = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
-    return (rate + pull / 2 - reach) / (1 + pull), (rate + pull / 2 + reach) / (1 + pull)
-
-
-def _finishing_pays(samples: Sequence[Sample]) -> bool:
-    """In a race, the time limit is a failure. In a game of survival, it is the aim."""
-    mixed = [sample for sample in samples if 0 < sample.timed_out < 1]
-    if mixed:  # a player's own episodes compare best, since styles differ in what they earn
-        return sum(sample.mean_return - sample.returns[seed] for sample in mixed for seed in sample.late_seeds) > 0
-    return max(samples, key=lambda sample: sample.mean_return).timed_out == 0
+    low = 0.0 if rate == 0 else (rate + pull / 2 - reach) / (1 + pull)
+    high = 1.0 if rate == 1 else (rate + pull / 2 + reach) / (1 + pull)
+    return low, high

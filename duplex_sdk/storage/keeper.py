@@ -53,7 +53,11 @@ class Keeper:
         book = self.measurements.latest()
         sources = (file.read_bytes() if file.exists() else None, book, self.measurements.changed_files)
         if sources != self._sources:
-            self._shipped = self._ship(book, is_current=book is self.measurements.current())
+            is_current = book is self.measurements.current()
+            if is_current:  # `also_evaluate` may have lost some contexts since
+                grid = evaluation_grid(self.config)
+                book = book.model_copy(update={"pages": [page for page in book.pages if page.context in grid]})
+            self._shipped = self._ship(book, is_current)
             self._sources = sources
         return self._shipped
 
@@ -88,8 +92,8 @@ class Keeper:
             else:
                 measurer.play_everyone(lineup, episodes)
         if known and episodes:  # which may be fewer than a verdict needed
-            larger = known.model_copy(deep=True)
-            larger.keep_larger(book)
+            larger = book.model_copy(deep=True)
+            larger.keep_larger(known)
             self.measurements.keep(larger)
         elif usual and (episodes is None or episodes >= FIRST_EPISODES):
             self.measurements.keep(book)

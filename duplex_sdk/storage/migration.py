@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 
 from duplex_sdk.algorithms.common.state import State
+from duplex_sdk.evaluation.crowds import with_crowd
 from duplex_sdk.results.figures import VISIBLE
+from duplex_sdk.results.lineup import Lineup
 from duplex_sdk.results.scorebook import RANDOM
 from duplex_sdk.results.verdicts import STANDARD_ERRORS
+from duplex_sdk.spec.personality import at_full_skill
+from duplex_sdk.spec.sphere import Sphere
 
 Json = dict[str, Any]
 
@@ -95,6 +99,10 @@ def migrated_outcome(old: Json, old_weights: State) -> Json:
     """Format 1 kept a cast's figures, where later formats keep the scorebook that they come from."""
     figures = old["figures"]
     pages = [_page(part) for part in figures["by_context"] or [figures]]
+    if figures["crowd_return"] is not None:  # ADAP's, over the whole sphere and all contexts
+        for samples in (page["samples"] for page in pages):
+            crowd = {"mean_return": figures["crowd_return"], "return_error": 0}
+            samples[_whole_sphere(old_weights["latents"])] = samples["lead"] | crowd
     pages += [{"context": context} for context in figures["unmeasured"]]
     dials = [_dial(dial, figures, old["trait_scales"][dial["name"]]) for dial in old["controls"]["dials"]]
     lapses = old_weights["lapses"]  # a straight line, unless it was calibrated
@@ -119,6 +127,12 @@ def _renamed(arrays: State, names: dict[str, str]) -> State:
         return next((match.expand(new) for match, new in matches if match), name)
 
     return {new_name(name): array for name, array in arrays.items()}
+
+
+def _whole_sphere(latents: np.ndarray) -> str:
+    """That crowd's entry in a scorebook."""
+    space = Sphere(latents.shape[1], latent_from=None if latents.any() else "the game")
+    return str(with_crowd(Lineup.of_trained(at_full_skill(latents)), space, reach=1).crowd_player)
 
 
 def _page(figures: Json) -> Json:

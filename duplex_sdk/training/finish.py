@@ -1,5 +1,7 @@
 """From a trained network to a finished cast: the floor, the controls, the figures and the names."""
 
+import logging
+
 from rich.console import Console
 
 from duplex_sdk.algorithms.base import Learner
@@ -7,7 +9,7 @@ from duplex_sdk.algorithms.common.state import snapshot
 from duplex_sdk.algorithms.registry import algorithm_of
 from duplex_sdk.config import Config
 from duplex_sdk.envs.world import World
-from duplex_sdk.errors import ConfigError
+from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.evaluation.calibration import Calibrator
 from duplex_sdk.evaluation.crowds import fit_crowd, with_crowd
 from duplex_sdk.evaluation.evaluator import Evaluator
@@ -24,6 +26,8 @@ from duplex_sdk.storage.folder import RunFolder
 from duplex_sdk.storage.measurements import game_version
 from duplex_sdk.storage.outcome import Outcome
 from duplex_sdk.system.files import write_atomically
+
+logger = logging.getLogger(__name__)
 
 
 def finish(
@@ -89,8 +93,17 @@ def finish(
 def _correct_names(roster: Roster, figures: Figures, ours: list[str] | None, console: Console) -> list[str]:
     """Rename the characters whose names, which training wrote, are no longer true. Returns training's names now."""
     given = {roster.ids.index(own): name for own, name in roster.names.items() if ours is None or name in ours}
-    if renamed := corrected_names(figures, given, roster.recipes):
-        roster.rename(renamed)
-        changes = ", ".join(f"{old} is now {new}" for old, new in renamed.items())
-        console.print(f"Some names no longer fitted their characters, so in {roster.path} {changes}.")
+    renamed = corrected_names(figures, given, roster.recipes)
+    changes = ", ".join(f"{old} to {new}" for old, new in renamed.items())
+    try:
+        if renamed:
+            roster.rename(renamed)
+            console.print(
+                f"Some names no longer fitted their characters. In {roster.path}, training changed {changes}."
+            )
+    except (DuplexError, OSError):  # which must not cost the run
+        logger.warning(
+            "Some names no longer fit their characters, and %s could not be changed. Change %s.", roster.path, changes
+        )
+        renamed = {}
     return [renamed.get(name, name) for name in given.values()]

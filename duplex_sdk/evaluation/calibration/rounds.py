@@ -7,7 +7,7 @@ from duplex_sdk.evaluation.measuring import RANDOM_ERROR
 from duplex_sdk.results.quality import quality
 from duplex_sdk.results.scorebook import RANDOM, Scorebook, standard_errors
 
-SLACK = 0.05  # how far under the floor a dial or a blend may go
+SLACK = 0.04  # how far under the floor a dial or a blend may be measured, so that it truly stays within 0.05
 
 
 class Round:
