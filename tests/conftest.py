@@ -17,6 +17,7 @@ SMALL = ["algorithm.width=32", "algorithm.batch_size=64", "algorithm.warmup_step
 SMALL += ["algorithm.steps_per_update=4", "cast.calibrate=false"]
 ADAP = ["algorithm={name: adap, width: 32, batch_size: 64, rollout_steps: 256, learning_rate: 3e-3}"]
 ADAP += ["cast.calibrate=false"]
+IN_PROCESS = {"workers": 0}  # starting workers takes longer than a tiny game's training; their own tests ask for them
 
 
 def small_config(game, *overrides, **settings):
@@ -29,7 +30,7 @@ def new_policy(layout, config):
 
 def train_small(game, out, *overrides, steps=400, **settings):
     overrides = [*SMALL, f"budget.steps={steps}", *overrides]
-    return duplex_sdk.train({"env": {"id": game}}, out, overrides=overrides, **{"quiet": True} | settings)
+    return duplex_sdk.train({"env": {"id": game, **IN_PROCESS}}, out, overrides=overrides, **{"quiet": True} | settings)
 
 
 def adap_config(game, *overrides):
@@ -38,7 +39,7 @@ def adap_config(game, *overrides):
 
 def train_adap(game, out, *overrides, steps=400, **settings):
     overrides = [*ADAP, f"budget.steps={steps}", *overrides]
-    return duplex_sdk.train({"env": {"id": game}}, out, overrides=overrides, quiet=True, **settings)
+    return duplex_sdk.train({"env": {"id": game, **IN_PROCESS}}, out, overrides=overrides, quiet=True, **settings)
 
 
 @pytest.fixture

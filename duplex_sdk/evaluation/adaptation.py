@@ -39,30 +39,30 @@ MEASURES = {
 class Showing(BaseModel):
     """How one personality played on the confirmation's seeds."""
 
-    name: str
-    personality: list[float]
-    score: float
+    name: str  # the character's name
+    personality: list[float]  # its vector
+    score: float  # the mean of what the search maximises
     error: float  # the score's standard error
-    mean_return: float  # of the game's own reward, whatever the aim
-    episode_length: float
-    traits: dict[str, float]
+    mean_return: float  # the mean return of the game's own reward, whatever the aim
+    episode_length: float  # the mean number of steps
+    traits: dict[str, float]  # each trait's mean
 
 
 class Adaptation(Showing):
     """The winner of a search, beside the best trained character on the same seeds."""
 
-    best_trained: Showing
-    gain: float
-    gain_error: float
-    better: bool  # by more than luck explains
-    worse: bool
-    measure: str
-    targets: dict[str, float]
-    missed_targets: list[str]
-    evaluations: int
-    episodes: int  # that confirmed it, in each context
-    saved: bool = False
-    problems: list[str] = []  # of the saved character, in the run's own game
+    best_trained: Showing  # how the best trained character played
+    gain: float  # the winner's score minus that character's
+    gain_error: float  # the gain's standard error
+    better: bool  # the winner is better by more than luck explains
+    worse: bool  # it is worse by more than luck explains
+    measure: str  # what the score is: return, reward or nearness
+    targets: dict[str, float]  # the values that you asked of traits
+    missed_targets: list[str]  # the traits that did not come near them
+    evaluations: int  # how many the search spent
+    episodes: int  # how many confirmed the winner, in each context
+    saved: bool = False  # whether the winner was added to characters.yaml
+    problems: list[str] = []  # the saved character's problems in the run's own game
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -70,12 +70,12 @@ class Expectations(Section):
 class Verdict(NamedTuple):
     """`holds` or `fails` where the whole interval says so, and otherwise `unsure`."""
 
-    claim: str
+    claim: str  # the expectation, in words
     outcome: Literal["holds", "fails", "unsure"]
-    measured: float
-    low: float
-    high: float
-    note: str = ""
+    measured: float  # the value that was measured
+    low: float  # the lower end of its interval
+    high: float  # the upper end
+    note: str = ""  # anything more to know about the outcome
 
     def __str__(self) -> str:
         measured = f"measured {self.measured:.3g} ({self.low:.3g} to {self.high:.3g})"

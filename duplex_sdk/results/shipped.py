@@ -17,12 +17,12 @@ from duplex_sdk.results.verdicts import STANDARD_ERRORS
 class Shipped:
     """As characters.yaml was at one moment. Everything is under the names that ship, in the file's order."""
 
-    vectors: dict[str, np.ndarray]
+    vectors: dict[str, np.ndarray]  # each character's personality
     ids: dict[str, str | None]  # training's name for a trained character
-    figures: Figures
-    controls: Controls
-    crowd_reach: float
-    calibrated: bool
+    figures: Figures  # the same as `Cast.figures`
+    controls: Controls  # the same as `Cast.controls`
+    crowd_reach: float  # how far a crowd may stray from the characters, from 0 to 1
+    calibrated: bool  # whether the dials, blends and difficulty were calibrated
     lineup: Lineup
     diagnosis: Diagnosis
 

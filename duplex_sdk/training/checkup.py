@@ -32,11 +32,11 @@ CHECK_EPISODES = 16
 class Checkup(NamedTuple):
     layout: Layout
     backend: Backend
-    random_return: float
-    episode_length: float
-    steps_per_second: float
-    two_teams: bool
-    warnings: list[str]
+    random_return: float  # the mean return of random play
+    episode_length: float  # the mean number of steps in its episodes
+    steps_per_second: float  # how fast the game runs
+    two_teams: bool  # whether quality will be measured against a fixed opponent
+    warnings: list[str]  # what may spoil training, each with its remedy
 
     def __str__(self) -> str:
         layout = self.layout

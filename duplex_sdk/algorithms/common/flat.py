@@ -1,11 +1,15 @@
 """A network's weights as one vector, so that an optimiser step is a few operations however many layers it has."""
 
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
+
+# Walking a module's parameters takes as long as a small layer does, so each module is walked once.
+_SHAPES: WeakKeyDictionary[nn.Module, dict[str, torch.Size]] = WeakKeyDictionary()
 
 
 def flatten(module: nn.Module) -> Tensor:
@@ -17,7 +21,9 @@ def flatten(module: nn.Module) -> Tensor:
 
 def named(module: nn.Module, vector: Tensor) -> dict[str, Tensor]:
     """Views of `vector`, as the module's parameters."""
-    shapes = {name: parameter.shape for name, parameter in module.named_parameters()}
+    if module not in _SHAPES:
+        _SHAPES[module] = {name: parameter.shape for name, parameter in module.named_parameters()}
+    shapes = _SHAPES[module]
     pieces = vector.split([shape.numel() for shape in shapes.values()])
     return {name: piece.view(shape) for (name, shape), piece in zip(shapes.items(), pieces, strict=True)}
 
