@@ -189,6 +189,16 @@ def test_an_edited_game_that_a_module_registers_is_read_again(tmp_path, monkeypa
     assert pay(project, id="catalogue:Paid-v0") == 2
 
 
+def test_the_module_of_an_entry_point_is_part_of_the_game(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "catalogue.py").write_text("import gymnasium\ngymnasium.register('Maze-v0', 'maze_rules:Maze')")
+    digests = set()
+    for walls in (1, 2):
+        (tmp_path / "maze_rules.py").write_text(f"WALLS = {walls}")
+        digests.add(RunFolder(tmp_path).game_digest(parse_config({"env": {"id": "catalogue:Maze-v0"}})))
+    assert len(digests) == 2
+
+
 def test_a_missing_module_before_a_registered_game_is_named(tmp_path):
     with pytest.raises(ConfigError, match="cannot import no_catalogue"):
         pay(write_project(tmp_path), id="no_catalogue:Paid-v0")

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import importlib.util
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,7 @@ from duplex_sdk.config import Config, Reference
 INSTALLED = {"site-packages", "dist-packages"}
 IMPORTING_CALLS = ("import_module", "__import__")
 DIGEST_LENGTH = 16
+ENTRY_POINT = re.compile(r"\w+(\.\w+)*:\w+")  # as gymnasium.register takes one
 
 
 class Source(NamedTuple):
@@ -136,3 +138,5 @@ def _imported_by(node: ast.AST, package: str) -> Iterator[str]:
         case ast.Call(ast.Name(call) | ast.Attribute(_, call), [ast.Constant(str(name)), *_]):
             if call in IMPORTING_CALLS and all(part.isidentifier() for part in name.split(".")):
                 yield name
+        case ast.Constant(str(text)) if ENTRY_POINT.fullmatch(text):
+            yield text.partition(":")[0]
