@@ -207,6 +207,20 @@ def test_one_of_two_teams_is_played_by_the_opponent(tmp_path):
     assert sides == [2, 1]
 
 
+def test_one_player_evaluates_the_cast_on_both_sides(tmp_path):
+    sides = {}
+
+    def player(rows, places):
+        for place, side in zip(places.tolist(), rows["observation"][:, 0].tolist(), strict=True):
+            sides.setdefault(place, side)
+        return np.zeros((len(rows), world.layout.action_size))
+
+    agents = [npc(1, 1), npc(2, 1), *(npc(agent, 2, behaviour="Npc?team=3") for agent in (3, 4))]
+    with Build(tmp_path, "script", ticks=[agents]).open("env.max_episode_steps=2") as world:
+        assert len(play(world, player, range(4))) == 4
+    assert sides[0] == sides[2] != sides[1] == sides[3]
+
+
 @pytest.mark.parametrize(("setting", "agents"), [("env.teams=[]", 2), ("env.unity.behaviour=Clock?team=1", 1)])
 def test_teams_can_be_trained_as_allies_or_alone(tmp_path, setting, agents):
     with Build(tmp_path, "clocks", teams=2).open(setting) as world:

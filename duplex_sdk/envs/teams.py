@@ -93,6 +93,8 @@ class AgainstOpponent:
         self.time_limit = world.time_limit
         self.seats = world.seats
         self.matches = world.matches
+        # In a scene, the opponent keeps the side that the scene's first seed gave it.
+        self.one_side_at_a_time = not isinstance(world, MatchWorld)
         with blaming_the_game():
             self.script = None if opponent is None else find_function(opponent)
 

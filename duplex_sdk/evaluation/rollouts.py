@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from duplex_sdk.envs.episodes import Episode, Tally, team_episode
+from duplex_sdk.envs.teams import AgainstOpponent
 from duplex_sdk.envs.world import UNRATED, Rows, World
 from duplex_sdk.errors import GameError
 from duplex_sdk.networks.policy import Policy
@@ -29,25 +30,30 @@ def play_agents(
     world: World, player: Player, seeds: Sequence[int], context: Setting | None = None
 ) -> list[list[Episode]]:
     """Each agent's episode, match by match."""
-    matches: list[list[Episode]] = []
-    for first in range(0, len(seeds), world.matches):
-        batch = seeds[first : first + world.matches]
+    matches: list[list[Episode]] = [[] for _ in seeds]
+    for batch in _batches(world, seeds):
         tally = Tally(world.layout, world.seats)
-        rows = world.start(batch, False, context)
-        teams = [list[Episode]() for _ in batch]
+        rows = world.start([seeds[place] for place in batch], False, context)
         while world.playing:
             deciding = rows.where(rows.deciding)
             # Agents that only fill a scene play as the last match does.
-            index = first + np.where(deciding.match == UNRATED, len(batch) - 1, deciding.match)
-            world.send(player(deciding, index) if len(deciding) else np.empty((0, world.layout.action_size)))
+            places = batch[np.where(deciding.match == UNRATED, -1, deciding.match)]
+            world.send(player(deciding, places) if len(deciding) else np.empty((0, world.layout.action_size)))
             rows = world.receive()
             for episode in tally.add(rows):
                 if episode.match != UNRATED:
-                    teams[episode.match].append(episode)
-        if not all(teams):
+                    matches[batch[episode.match]].append(episode)
+        if not all(matches[place] for place in batch):
             raise GameError("A match ended before any agent of one team had played. Give both teams agents at reset.")
-        matches += teams
     return matches
+
+
+def _batches(world: World, seeds: Sequence[int]) -> list[np.ndarray]:
+    """The places in `seeds` that are played together. Odd and even seeds put the opponent on different sides."""
+    groups = [np.arange(len(seeds))]
+    if isinstance(world, AgainstOpponent) and world.one_side_at_a_time:
+        groups = [np.flatnonzero(np.array(seeds) % 2 == side) for side in (0, 1)]
+    return [group[first : first + world.matches] for group in groups for first in range(0, len(group), world.matches)]
 
 
 def play_at_random(world: World, policy: Policy, seeds: Sequence[int], context: Setting | None = None) -> list[Episode]:
