@@ -243,7 +243,7 @@ class Cast:
             name: The new character's name.
             blend: How much of each character goes into it, such as `{"lead": 1, "character-2": 3}`.
             dials: Its setting of each dial, from -1 to 1. A dial that you leave out is at 0.
-            difficulty: The share of its return that it keeps, from 0, which is as weak as random play, to 1.
+            difficulty: The share that it keeps of its advantage over random play, from 0 to 1.
 
         Returns:
             The new character's problems, such as being under the quality floor. They are also logged as warnings.

@@ -86,7 +86,7 @@ class Model:
         Args:
             character: A character's name or number, or a blend such as `{"lead": 1, "character-2": 3}`.
             dials: Settings from -1 to 1, by the dial's name. A dial that you leave out stays as the character has it.
-            difficulty: The share of its return that it keeps, from 0, which is as weak as random play, to 1.
+            difficulty: The share that it keeps of its advantage over random play, from 0 to 1.
                 By default it stays as the character has it.
 
         Returns:

@@ -28,7 +28,7 @@ namespace Duplex
         public IEnumerable<Character> Characters =>
             Enumerable.Range(0, PartCount).Where(i => Share(i) > 0).Select(Part);
 
-        /// <summary>The share of its score that the NPC keeps: 1 is full skill.</summary>
+        /// <summary>The share that the NPC keeps of its advantage over random play: 1 is full skill.</summary>
         public float Difficulty
         {
             get => Settings.hasDifficulty ? Settings.difficulty : 1 - Blended(Cast.HandicapIndex);

@@ -1,4 +1,4 @@
-"""Finding how much each character has to be impaired to keep a given share of its return."""
+"""Finding how much each character has to be impaired to keep a given share of its advantage over random play."""
 
 from typing import NamedTuple
 
