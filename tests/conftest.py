@@ -20,6 +20,17 @@ ADAP += ["cast.calibrate=false"]
 IN_PROCESS = {"workers": 0}  # starting workers takes longer than a tiny game's training; their own tests ask for them
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--default-workers", action="store_true", help="leave env.workers at its default in tiny trainings"
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("--default-workers"):
+        IN_PROCESS.clear()
+
+
 def small_config(game, *overrides, **settings):
     return parse_config({"env": {"id": game}}, [*SMALL, *overrides], settings)
 

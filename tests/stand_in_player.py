@@ -9,6 +9,7 @@ import itertools
 import json
 import os
 import struct
+import subprocess
 import sys
 import time
 import uuid
@@ -126,17 +127,14 @@ def play(academy, scene, options, fate, last_step):
                 actions[agent.id] = [*action.continuous_actions, *action.discrete_actions]
 
 
-def main():
+def main(order_text):
     parser = argparse.ArgumentParser()
-    parser.add_argument("order", type=json.loads)
     parser.add_argument("--mlagents-port", type=int, default=5004)
     arguments, flags = parser.parse_known_args()
-    order = arguments.order
+    order = json.loads(order_text)
     academy = Academy(arguments.mlagents_port, Path(order["journal"]), order["version"])
     fate = [*order["fates"][len(read_journal(academy.journal, "launch")) :], (None, None)][0]
     academy.note("launch", flags=flags, port=arguments.mlagents_port)
+    if order["helper"]:
+        academy.note("helper", helper=subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]).pid)
     play(academy, SCENES[order["scene"]], order["options"], *fate)
-
-
-if __name__ == "__main__":
-    main()

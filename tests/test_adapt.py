@@ -87,7 +87,6 @@ def steered(run, gains):
 def trained(tmp_path_factory):
     settings = (
         "cast.size=3",
-        "env.workers=0",
         "traits.stick={info: stick, dial: true}",
         "contexts.wind.choices=[0, 0.01]",
     )
@@ -135,7 +134,7 @@ def test_another_reward_counts_instead_of_the_games(cast):
 
 
 def test_a_reward_reaches_workers_and_keeps_the_observation_as_the_traits(run):
-    cast = train_small("games:TwoRoutes", run, "cast.size=2", "env.workers=0", steps=100)
+    cast = train_small("games:TwoRoutes", run, "cast.size=2", steps=100)
     (run / "aims.py").write_text("def clock(observation, action, info):\n    return observation[1]")
     found = cast.adapt(reward=f"{run}/aims.py:clock", overrides=["env.workers=1"], evaluations=50, episodes=1)
     assert (found.score, found.traits["observation.1"]) == (36, 4.5)

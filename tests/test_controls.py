@@ -43,7 +43,7 @@ class Aim(Game):
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     traits = {name: {"info": name, "dial": True} for name in ("free", "costly", "weather")}
-    settings = "cast.size=3", "cast.calibrate=true", "algorithm.diversity=0.2", "env.workers=0"
+    settings = "cast.size=3", "cast.calibrate=true", "algorithm.diversity=0.2"
     return train_small("test_controls:Aim", tmp_path_factory.mktemp("aim"), *settings, traits=traits, steps=20_000).run
 
 

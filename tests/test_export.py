@@ -23,7 +23,7 @@ from duplex_sdk.runtime import Model
 
 @pytest.fixture(scope="module")
 def odd(tmp_path_factory):
-    return train_small("games:Odd", tmp_path_factory.mktemp("odd"), "env.workers=0", steps=4000)
+    return train_small("games:Odd", tmp_path_factory.mktemp("odd"), steps=4000)
 
 
 @pytest.fixture(scope="module")

@@ -177,7 +177,7 @@ def test_masks_are_obeyed_even_if_training_had_none():
 
 
 def test_a_run_from_outside_unity_is_exported_baked_in_its_context(tmp_path):
-    cast = train_small(Gamepad, tmp_path / "run", "contexts.wind.range=[2, 6]", "env.workers=0", steps=240)
+    cast = train_small(Gamepad, tmp_path / "run", "contexts.wind.range=[2, 6]", steps=240)
     path = cast.export(tmp_path / "one.onnx", "mlagents", bake=cast.characters[2], context={"wind": 3})
     assert json.loads(path.with_suffix(".json").read_bytes())["sensors"] == [{"name": None, "shape": [1]}] * 2
     ours = run(path, obs_0=[[0.5]], obs_1=[[2]], action_masks=[[0, 1, 1, 0]])

@@ -20,7 +20,7 @@ from duplex_sdk.report.plots import plot_map
 from duplex_sdk.results.contrasts import Contrasts
 from duplex_sdk.results.figures import CharacterFigures, Figures
 
-QUICK = ("cast.size=2", "env.workers=0", "algorithm.steps_per_update=20")
+QUICK = ("cast.size=2", "algorithm.steps_per_update=20")
 
 
 @pytest.fixture(scope="module")

@@ -32,7 +32,7 @@ FIRST_RELEASE = """<!doctype html>
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     run = tmp_path_factory.mktemp("edits") / "run"
-    settings = ("cast.size=2", "env.workers=0", "cast.quality_floor=0.5", "cast.calibrate=true")
+    settings = ("cast.size=2", "cast.quality_floor=0.5", "cast.calibrate=true")
     train_small("painted:Painted", run, *settings, steps=3000, traits={"lane": {"observation": 0, "dial": True}})
     return run
 
@@ -87,7 +87,7 @@ def test_made_characters_alone_get_their_cards_and_one_that_cannot_be_played_say
 
 
 def test_a_cast_that_learned_nothing_is_shown_without_qualities(run):
-    cast = train_small("painted:Painted", run, "cast.size=2", "env.workers=0", steps=100)
+    cast = train_small("painted:Painted", run, "cast.size=2", steps=100)
     report = cast.report()
     assert [("Return" in card, "%" in card) for card in cards(report)] == [(True, False)] * 2
     assert "Worst quality" not in report.read_text("utf-8")

@@ -35,7 +35,7 @@ def resume_until(run, share, *overrides):
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    return train_small(GAME, tmp_path_factory.mktemp("trained"), "cast.size=2", "env.workers=0", steps=600).run
+    return train_small(GAME, tmp_path_factory.mktemp("trained"), "cast.size=2", steps=600).run
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_a_larger_budget_rewinds_no_schedule_of_a_stored_run(name, run):
 @pytest.mark.parametrize("name", ["domino", "adap"])
 def test_a_longer_run_stays_cool_and_still_resumes_exactly(name, tmp_path):
     trainer = train_adap if name == "adap" else train_small
-    first = trainer(GAME, tmp_path / "first", f"algorithm.name={name}", "cast.size=2", "env.workers=0", steps=600).run
+    first = trainer(GAME, tmp_path / "first", f"algorithm.name={name}", "cast.size=2", steps=600).run
     rate, broken = saved(first, "hyper.lr"), shutil.copytree(first, tmp_path / "broken")
     resume_until(broken, 0.8, "budget.steps=1200")
     assert saved(broken, "hyper.lr") <= rate
@@ -68,7 +68,7 @@ def test_a_longer_run_stays_cool_and_still_resumes_exactly(name, tmp_path):
 
 
 def test_a_trial_with_no_update_goes_on_to_a_good_and_varied_cast(run):
-    settings = ["cast.size=2", "algorithm.warmup_steps=600", "traits.lane.observation=0", "env.workers=0"]
+    settings = ["cast.size=2", "algorithm.warmup_steps=600", "traits.lane.observation=0"]
     train_small(GAME, run, *settings, "cast.quality_floor=0.6", steps=560)
     assert (saved(run, "updates"), saved(run, "controller.ramp")) == (0, 1)
     resume_until(run, 0.1, "budget.steps=10000")

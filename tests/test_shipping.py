@@ -201,7 +201,7 @@ def test_a_network_that_had_no_update_is_said_to_have_learned_nothing_and_the_re
 
 
 def test_a_duplicate_with_quality_to_spare_is_not_blamed_on_the_floor(run):
-    cast = train_small("games:TwoRoutes", run, "cast.size=2", "algorithm.diversity=0", "env.workers=0", steps=3000)
+    cast = train_small("games:TwoRoutes", run, "cast.size=2", "algorithm.diversity=0", steps=3000)
     (problem,) = (problem for problem in cast.figures.problems if "duplicates" in problem)
     assert "algorithm.diversity=1" in problem
     assert "quality_floor" not in problem
@@ -250,7 +250,7 @@ class Ridges(Game):
 
 
 def test_a_weak_adap_blend_is_reported_where_it_is_saved(run):
-    settings = "cast.size=2", "env.workers=0", "algorithm.diversity=3"
+    settings = "cast.size=2", "algorithm.diversity=3"
     cast = train_adap("test_shipping:Ridges", run, *settings, traits={"side": {"info": "side"}}, steps=5000)
     assert [character.meets_floor for character in cast.figures.characters] == [True, True]
     latents = Model(cast._graph.model, cast.model.manifest | {"crowd_reach": 1}).crowd(500)

@@ -3,7 +3,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -26,10 +25,20 @@ from duplex_sdk.report.studio import serve
 from duplex_sdk.report.tabs import MOST_GAMES, Tabs
 from duplex_sdk.system.files import write_atomically
 
-SERVE = (
-    "import sys; from duplex_sdk import Cast; from duplex_sdk.report.studio import serve;"
-    "serve(Cast.load(sys.argv[1]), 0, False)"
-)
+# It raises Ctrl-C's signal itself once a file appears, since Windows cannot send that to one process alone.
+SERVE = """
+import os, signal, sys, threading, time
+from duplex_sdk import Cast
+from duplex_sdk.report.studio import serve
+
+def interrupt():
+    while not os.path.exists(sys.argv[2]):
+        time.sleep(0.1)
+    signal.raise_signal(signal.SIGINT)
+
+threading.Thread(target=interrupt, daemon=True).start()
+serve(Cast.load(sys.argv[1]), 0, False)
+"""
 CONTEXT = {"wind": 0, "side": SCRIPT}
 ANN_AND_BOB = ("Ann: lead", "Bob: character-1")
 ROOKIE = f"Rookie: {{blend: {{character-1: 1}}, dials: {{'{SCRIPT}': -0.255}}, difficulty: 0.6}}"
@@ -43,18 +52,19 @@ def served(tmp_path_factory):
     cast = train_small(
         "painted:Painted",
         tmp_path_factory.mktemp("studio") / "run",
-        *("cast.size=2", "env.workers=0", "algorithm.steps_per_update=20"),
+        *("cast.size=2", "algorithm.steps_per_update=20"),
         traits={SCRIPT: {"observation": 0, "dial": True}},
         contexts={"wind": {"range": [0, 100]}, "side": {"choices": [SCRIPT, 2]}},
     )
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    stop = cast.run.with_name("stop")
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", SERVE, cast.run], env=environment, **pipes) as process:
+    with subprocess.Popen([sys.executable, "-c", SERVE, cast.run, stop], env=environment, **pipes) as process:
         try:
             url, port = re.search(r"(http://127.0.0.1:(\d+)/)", process.stdout.readline()).groups()
             yield SimpleNamespace(cast=cast, url=url, port=int(port))
         finally:
-            process.send_signal(signal.SIGINT)
+            stop.touch()
         assert ("Traceback" in process.communicate()[1], process.returncode) == (False, 0)
 
 

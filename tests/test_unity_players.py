@@ -145,13 +145,10 @@ def test_a_build_gets_graphics_only_for_cameras(tmp_path, cameras, overrides, sh
 
 
 def test_closing_in_the_middle_of_a_step_leaves_no_process_or_thread(tmp_path):
-    build, threads = Build(tmp_path, "clocks"), set(threading.enumerate())
-    # A launch script that does not hand its process over, and leaves a helper running.
-    helper = f"sleep 600 & echo $! > '{tmp_path}/helper'\n"
-    build.path.write_text(build.path.read_text().replace("PYTHONPATH", helper + "PYTHONPATH"))
+    build, threads = Build(tmp_path, "clocks", helper=True), set(threading.enumerate())
     with build.open() as world:
         world.send(reports(world, 0)[0]["reward"])
-        left = psutil.Process(int((tmp_path / "helper").read_text()))
+        left = psutil.Process(build.events("helper")[0]["helper"])
     assert not build.survivors()
     with suppress(psutil.NoSuchProcess):
         while left.status() == psutil.STATUS_RUNNING:  # on its way out

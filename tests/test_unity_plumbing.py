@@ -1,6 +1,7 @@
 """The parts under a Unity scene: the imports, the server, the images and the player's program."""
 
 import socket
+import sys
 from contextlib import closing
 
 import numpy as np
@@ -88,7 +89,12 @@ def test_a_missing_or_ambiguous_build_says_what_to_name(tmp_path):
         find_program(tmp_path, "win32")
 
 
-@pytest.mark.parametrize(("mode", "fix"), [(0o644, r"chmod \+x"), (0o755, "Build it for this system")])
+UNIX_ONLY = pytest.mark.skipif(sys.platform == "win32", reason="modes are Unix's")
+
+
+@pytest.mark.parametrize(
+    ("mode", "fix"), [pytest.param(0o644, r"chmod \+x", marks=UNIX_ONLY), (0o755, "Build it for this system")]
+)
 def test_a_program_that_cannot_run_gets_its_fix(tmp_path, mode, fix):
     (program := tmp_path / "Game").write_bytes(b"MZ")
     program.chmod(mode)

@@ -26,7 +26,7 @@ def mono(tmp_path_factory):
 @pytest.fixture(scope="package")
 def cast(tmp_path_factory):
     overrides = ["observation.history=2", "contexts.wind.range=[2, 6]", "contexts.tool.choices=[axe, bow]"]
-    overrides += ["cast.calibrate=true", "env.workers=0"]
+    overrides.append("cast.calibrate=true")
     traits = {"side": {"observation": "side", "dial": True}}
     return train_small(Gamepad, tmp_path_factory.mktemp("run"), *overrides, traits=traits, steps=240)
 
