@@ -1,7 +1,9 @@
+import subprocess
 from functools import partial
 
 import pytest
 import torch
+from wine import UNDER_WINE
 
 import duplex_sdk
 from duplex_sdk import config as configs
@@ -29,6 +31,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.getoption("--default-workers"):
         IN_PROCESS.clear()
+    if UNDER_WINE:  # Ray ends its processes with Ctrl-Break, which Wine cannot send
+        subprocess.Popen.send_signal = lambda process, _: process.kill()
 
 
 def small_config(game, *overrides, **settings):

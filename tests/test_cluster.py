@@ -10,6 +10,7 @@ from test_projects import write_project
 from test_runs import weights
 from test_safety import fragile, require_one_loss_and_no_false_step
 from typer.testing import CliRunner
+from wine import UNDER_WINE
 
 import duplex_sdk
 from duplex_sdk import ConfigError, DuplexError
@@ -30,6 +31,7 @@ def test_ray_workers_train_the_same_model_as_no_workers(tmp_path):
     assert weights(there.run) == weights(here.run)
 
 
+@pytest.mark.skipif(UNDER_WINE, reason="Wine does not say which process owns a socket")
 def test_a_local_ray_listens_only_on_loopback_and_runs_no_api_server():
     family = [psutil.Process(), *psutil.Process().children(recursive=True)]
     listening = [c.laddr.ip for process in family for c in process.net_connections() if c.status == "LISTEN"]

@@ -8,6 +8,7 @@ import numpy as np
 import psutil
 import pytest
 from stand_in_scenes import camera
+from wine import UNDER_WINE
 
 from duplex_sdk import ConfigError, DuplexError, GameError
 from duplex_sdk.envs.unity.builds import RunningBuild, find_program
@@ -20,8 +21,9 @@ def serve(port=0):
 
 
 def test_the_server_listens_on_loopback_only():
+    owner = psutil if UNDER_WINE else psutil.Process()  # Wine does not say which process owns a socket
     with serve() as server:
-        sockets = [each.laddr for each in psutil.Process().net_connections("tcp") if each.status == "LISTEN"]
+        sockets = [each.laddr for each in owner.net_connections("tcp") if each.status == "LISTEN"]
     hosts = {address.ip.removeprefix("::ffff:") for address in sockets if address.port == server.port}
     assert hosts == {address.strip("[]") for address in loopback_addresses()} <= {"127.0.0.1", "::1"}
 
