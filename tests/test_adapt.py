@@ -105,7 +105,8 @@ def stick(model, who):
 
 def test_a_changed_game_gets_a_character_that_ships_confirmed_on_seeds_of_its_own(cast, tmp_path):
     seeds = []
-    found = cast.adapt("Newcomer", env={"kwargs": {"mark": 0.4, "seeds": seeds}}, contexts={"wind": 0})
+    env = {"kwargs": {"mark": 0.4, "seeds": seeds}, "workers": 0}  # a worker would fill a list of its own
+    found = cast.adapt("Newcomer", env=env, contexts={"wind": 0})
     model = Model.load(cast.export(tmp_path / "cast.onnx"))
     assert stick(model, "Newcomer") == pytest.approx(0.4, abs=0.03)
     assert model.personality("Newcomer") == pytest.approx(found.personality, abs=1e-5)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from wine import UNDER_WINE
 
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.results.roster import Roster, first_roster
@@ -64,6 +65,7 @@ def test_any_name_stays_text(name, path):
     assert Roster(path, *CAST).names == {"lead": name}
 
 
+@pytest.mark.skipif(UNDER_WINE, reason="Wine says that it has made a link, but makes none")
 def test_a_linked_file_stays_linked(path, tmp_path):
     shared = tmp_path / "shared.yaml"
     shared.write_bytes(first_roster(["Ann", "Bob"]))
