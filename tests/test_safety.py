@@ -145,7 +145,7 @@ def test_a_file_that_windows_holds_for_a_moment_is_still_replaced(tmp_path, monk
 
 
 class Fragile(Game):
-    """The first copy to reach step 3 while `fuse` exists takes it, and crashes or hangs."""
+    """The first copy to reach step 3 makes the file `fuse`, and crashes or hangs."""
 
     def __init__(self, fuse, fault):
         super().__init__()
@@ -154,15 +154,14 @@ class Fragile(Game):
     def earn(self, action):
         if self.steps == 3:
             try:
-                self.fuse.unlink()
-            except FileNotFoundError:
+                self.fuse.touch(exist_ok=False)  # on Windows, two processes can both delete one file
+            except FileExistsError:
                 return 1.0
             os._exit(9) if self.fault == "crash" else time.sleep(600)
         return 1.0
 
 
 def fragile(tmp_path, fault, *overrides):
-    (tmp_path / "fuse").touch()
     kwargs = {"fuse": str(tmp_path / "fuse"), "fault": fault}
     return small_config("test_safety:Fragile", "env.workers=2", "env.copies=4", *overrides, env={"kwargs": kwargs})
 
@@ -183,7 +182,7 @@ def test_an_evaluation_plays_a_lost_episode_again(tmp_path):
     with closing(open_world(fragile(tmp_path, "crash"))) as world:
         episodes = play(world, lambda rows, _: np.zeros((len(rows), 1)), range(6))
     assert [episode.score for episode in episodes] == [5] * 6
-    assert not (tmp_path / "fuse").exists()
+    assert (tmp_path / "fuse").exists()
 
 
 class Launcher(Game):
