@@ -78,7 +78,7 @@ def test_a_sweep_compares_its_runs_and_names_those_that_fail(tmp_path, monkeypat
     (config := tmp_path / "cast.yaml").write_text("env: {id: 'games:Game'}\nbudget: {steps: 300}")
     command = ["sweep", str(config), "--out", str(tmp_path), *(word for each in SMALL for word in ("--set", each))]
     result = CliRunner().invoke(app, [*command, "--try", "env.kwargs.length=3,7,none"])
-    rows = [line.split()[:2] for line in result.output.splitlines() if line.strip()]
+    rows = [line.split()[:2] for line in result.stdout.splitlines() if line.strip()]
     assert rows[-3:] == [["3", "3"], ["7", "7"], ["none", "failed"]]
     assert isinstance(result.exception, DuplexError)
     assert "env.kwargs.length=none: The game" in str(result.exception)
