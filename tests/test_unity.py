@@ -6,6 +6,7 @@ from operator import add
 import numpy as np
 import pytest
 from stand_in_build import Build, reports
+from wine import UNDER_WINE
 
 from duplex_sdk import ConfigError, GameError
 from duplex_sdk.envs.episodes import Tally
@@ -265,6 +266,7 @@ def test_an_agent_that_falls_silent_cannot_stall_an_evaluation_for_ever(tmp_path
         play(world, idle, [0])
 
 
+@pytest.mark.skipif(UNDER_WINE, reason="Wine sends only a part of a large message, at which gRPC aborts")
 def test_a_step_may_be_larger_than_grpcs_usual_limit(tmp_path):
     with Build(tmp_path, "crowd", agents=300, size=4000).open() as world:
         assert world.start([0], restart=True)["observation"].size * 4 > 4 * 2**20
