@@ -41,10 +41,12 @@ class Tally:
 
     def add(self, rows: Rows) -> list[Episode]:
         """Count the rows in, and return the episodes that they end."""
-        stepped = rows.status != FIRST
-        amounts = np.column_stack([np.ones(len(rows)), rows["reward"], rows["traits"]])
-        self.sums[rows.seat[stepped]] += amounts[stepped]
-        episodes = [self._episode(rows, row) for row in np.flatnonzero(rows.status > RUNNING).tolist()]
+        status = rows.status
+        stepped = status != FIRST
+        amounts = rows.table[stepped, : self.sums.shape[1]]
+        amounts[:, 0] = 1  # a step for the length, in place of the status
+        self.sums[rows.seat[stepped]] += amounts
+        episodes = [self._episode(rows, row) for row in (status > RUNNING).nonzero()[0].tolist()]
         self.sums[rows.seat[~stepped]] = 0
         return episodes
 

@@ -60,6 +60,7 @@ class MatchWorld:
         self.team_spirit = config.env.team_spirit
         self.matches = config.env.copies
         self.seats = self.matches * len(agents)
+        self.seat_numbers = np.arange(self.seats).reshape(self.matches, len(agents))
         self.teams = np.zeros(len(agents), int)  # each agent's, 0 or 1
         self._open = open_copies
         self.copies = open_copies()
@@ -211,13 +212,14 @@ class MatchWorld:
 
     def _take(self, copies: np.ndarray, table: np.ndarray) -> None:
         """Complete, keep and check what the copies reported."""
-        table[..., self.layout.columns["context"]] += self.drawn[copies, None]
+        if self.contexts.drawn:
+            table[..., self.layout.columns["context"]] += self.drawn[copies, None]
         if self.team_spirit:
             self._share_rewards(table)
         self.latest[copies] = table
         # The table as it came, absent agents and all, since picking out the others would copy it.
-        seats = (copies[:, None] * len(self.agents) + np.arange(len(self.agents))).ravel()
-        Rows(self.layout, seats, table.reshape(len(seats), -1), self.match_ids[copies].ravel()).check(self._place)
+        seats = self.seat_numbers.take(copies, 0).ravel()
+        Rows(self.layout, seats, table.reshape(len(seats), -1), self.match_ids.take(seats)).check(self._place)
 
     def _share_rewards(self, table: np.ndarray) -> None:
         """Move each reward towards its team's mean, in place."""
@@ -230,8 +232,7 @@ class MatchWorld:
             rewards += np.where(members, self.team_spirit * (mean - rewards), 0)
 
     def _report(self, copies: np.ndarray) -> Rows:
-        index, agent = np.nonzero(self.status[copies] != ABSENT)
-        seats = copies[index] * len(self.agents) + agent
+        seats = self.seat_numbers.take(copies, 0)[self.status.take(copies, 0) != ABSENT]
         return Rows(self.layout, seats, self.latest.reshape(self.seats, -1).take(seats, 0), self.match_ids.take(seats))
 
     def _place(self, seat: int) -> str:

@@ -152,8 +152,7 @@ def _from_objects(array: np.ndarray) -> np.ndarray:
 
 
 def _shaped(name: str, array: np.ndarray, shape: tuple[int, ...], batch: tuple[int, ...] | None) -> np.ndarray:
-    one_or_many = shape in (array.shape, array.shape[1:])
-    fits = one_or_many if batch is None else array.shape == batch + shape
+    fits = shape in (array.shape, array.shape[1:]) if batch is None else array.shape == batch + shape
     if not fits:
         raise InputError(
             f"{name} has shape {list(array.shape)}, but its declared shape is {list(shape)} for each NPC. "

@@ -12,6 +12,11 @@ from duplex_sdk.spec.inputs import shown
 RESET = "The game's reset() should return (observation, info), as Gymnasium defines it"
 STEP = "The game's step() should return five values, (observation, reward, terminated, truncated, info)"
 STEP_PARTS = ("observations", "rewards", "terminations", "truncations", "infos")
+# Made once, since making a union costs more than checking against it.
+SEQUENCE = tuple | list
+NUMBER = float | int | np.float32
+BOOLEAN = bool | np.bool_
+MAPPING = dict | Mapping  # a dict is much the quicker to recognise
 
 
 def reset(env: Any, **arguments: Any) -> tuple[Any, dict]:
@@ -22,9 +27,9 @@ def reset(env: Any, **arguments: Any) -> tuple[Any, dict]:
             raise ConfigError("The game's reset() should be `def reset(self, *, seed=None, options=None)`.") from None
         _explain_library_failure(error, RESET)
         raise
-    if not (isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], Mapping)):
+    if not (isinstance(result, SEQUENCE) and len(result) == 2 and isinstance(result[1], MAPPING)):
         raise ConfigError(f"{RESET}, but returned {shown(result)}.")
-    return result[0], as_info(result[1])
+    return result[0], result[1]
 
 
 def step(env: Any, action: Any) -> tuple[Any, float, bool, bool, dict]:
@@ -48,13 +53,13 @@ def step_vector(env: Any, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np
 
 
 def by_agent(what: str, value: Any) -> Any:
-    if not isinstance(value, Mapping):
+    if not isinstance(value, MAPPING):
         raise GameError(f"In a PettingZoo game, {what} should be a dict by agent; got {shown(value)}.")
     return value
 
 
 def one_reward(reward: Any) -> float:
-    if isinstance(reward, float | int):
+    if isinstance(reward, NUMBER):
         return reward
     array = _numbers(reward, 1)
     if array is None:
@@ -63,13 +68,13 @@ def one_reward(reward: Any) -> float:
 
 
 def flag(name: str, value: Any) -> bool:
-    if not (isinstance(value, bool | np.bool_) or value is None or _numbers(value, 1) is not None):
+    if not (isinstance(value, BOOLEAN) or value is None or _numbers(value, 1) is not None):
         raise GameError(f"step()'s {name} should be True or False, but is {shown(value)}.")
     return bool(value)
 
 
 def as_info(info: Any) -> Any:
-    if not isinstance(info, dict | Mapping):
+    if not isinstance(info, MAPPING):
         raise GameError(f"The game's info should be a dict, even if an empty one, but is {shown(info)}.")
     return info
 
@@ -80,7 +85,7 @@ def _five_values(env: Any, action: Any) -> Any:
     except (TypeError, ValueError) as error:
         _explain_library_failure(error, STEP)
         raise
-    if not isinstance(result, tuple | list):
+    if not isinstance(result, SEQUENCE):
         raise GameError(f"{STEP}, but returned {shown(result)}.")
     if len(result) != len(STEP_PARTS):
         raise GameError(f"{STEP}, but returned {len(result)}.")

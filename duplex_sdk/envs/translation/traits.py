@@ -31,11 +31,13 @@ class TraitReader:
                 self.functions[column] = find_function(trait.function)
         if not traits:
             self._use_observation(layout)
+        self._targets = np.array(list(self.observed), int)
+        self._sources = np.array(list(self.observed.values()), int)
 
     def read_observations(self, table: np.ndarray, layout: Layout) -> None:
         traits = table[:, layout.columns["traits"]]
         numbers = table[:, layout.columns["observation"]]
-        traits[:, list(self.observed)] = numbers[:, list(self.observed.values())]
+        traits[:, self._targets] = numbers.take(self._sources, 1)
         start = len(self.observed)
         for field in self.averaged:
             values = table[:, layout.observation_columns[field]]

@@ -41,7 +41,10 @@ class Translator:
             masked=self.reads_masks and masked,
             contexts=tuple(tuple(self.contexts.encode(point)) for point in anchors),
         )
-        self._bounds = {field: (np.array(field.low), np.array(field.high)) for field in bare.actions}
+        self._actions = [
+            (field, columns, np.array(field.low), np.array(field.high))
+            for field, columns in self.layout.action_columns.items()
+        ]
 
     def blank_rows(self, *counts: int) -> np.ndarray:
         table = np.zeros((*counts, self.layout.row_size))
@@ -86,14 +89,15 @@ class Translator:
     def write_step(self, row: np.ndarray, observation: Any, action: Any, info: dict[str, Any], finished: bool) -> None:
         """What one agent's step led to, but for what `write_outcomes` does for many at once."""
         self.write_observation(row, observation, info, finished)
-        self.traits.read_info(row[self.layout.columns["traits"]], info)
-        self.traits.call_functions(row[self.layout.columns["traits"]], observation, action, info)
+        if self.traits.info_keys or self.traits.functions:
+            traits = row[self.layout.columns["traits"]]
+            self.traits.read_info(traits, info)
+            self.traits.call_functions(traits, observation, action, info)
 
     def write_outcomes(self, table: np.ndarray, reward: Any, terminated: Any, truncated: Any) -> None:
         columns = self.layout.columns
-        table[:, columns["reward"]] = np.reshape(reward, (-1, 1))
-        status = np.where(terminated, TERMINATED, np.where(truncated, TRUNCATED, RUNNING))
-        table[:, columns["status"]] = status.reshape(-1, 1)
+        table[:, columns["reward"].start] = reward
+        table[:, columns["status"].start] = np.where(terminated, TERMINATED, np.where(truncated, TRUNCATED, RUNNING))
         self.traits.read_observations(table, self.layout)
 
     def stepped_rows(self, observations: Any, reward: Any, terminated: Any, truncated: Any, info: dict) -> np.ndarray:
@@ -107,8 +111,8 @@ class Translator:
     def game_actions(self, actions: np.ndarray) -> dict[tuple[str | int, ...], np.ndarray]:
         """Each field of the flat actions, by path, in the game's own type and bounds."""
         return {
-            field.path: actions[:, columns].clip(*self._bounds[field]).astype(field.dtype).reshape(-1, *field.shape)
-            for field, columns in self.layout.action_columns.items()
+            field.path: actions[:, columns].clip(low, high).astype(field.dtype).reshape(-1, *field.shape)
+            for field, columns, low, high in self._actions
         }
 
     def nest(self, fields: dict, index: Any, space: gym.Space | None = None, path: tuple = ()) -> Any:
