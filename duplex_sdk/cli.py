@@ -1,9 +1,11 @@
 """The `duplex` command. Each subcommand is a thin call of the Python API, imported late so that --help is quick."""
 
+import gc
 import io
 import json
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +15,8 @@ import typer
 import duplex_sdk
 from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.export.targets import DEFAULT_TARGET, TARGETS
+
+SPARE_WORKERS = 2
 
 app = typer.Typer(
     help="Train a cast of NPCs that are all good at a game and visibly different, as one ONNX file.",
@@ -68,7 +72,13 @@ def train(
         config = (start_from or out) / "config.yaml"
     if config is None:
         raise ConfigError("Name a config, as in `duplex train cast.yaml --out RUN`. `duplex init` writes one.")
-    duplex_sdk.train(config, out, resume=resume, start_from=start_from, overrides=overrides or ())
+    with _lasting_imports():
+        from duplex_sdk.envs.workers.pipes import spare_workers
+        from duplex_sdk.system.processes import cores
+    with spare_workers(SPARE_WORKERS if cores() > 1 else 0):
+        with _lasting_imports():
+            from duplex_sdk import api
+        api.train(config, out, resume=resume, start_from=start_from, overrides=overrides or ())
 
 
 @app.command()
@@ -205,6 +215,17 @@ def studio(
 ) -> None:
     """Watch the cast play, and try its controls, on a page that only this computer can reach."""
     duplex_sdk.Cast.load(run).studio(port, browser)
+
+
+@contextmanager
+def _lasting_imports() -> Iterator[None]:
+    """Keep the garbage collector from searching torch's many objects: as they load, in training, and at exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _lists(flag: str, options: list[str] | None) -> dict[str, list[str]]:

@@ -1,5 +1,9 @@
 """Tiny games whose right answers are known."""
 
+import os
+import time
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
@@ -115,11 +119,31 @@ class Poisoned(Game):
         if self.strikes("raise"):
             raise RuntimeError("the bridge is out")
         if self.strikes("exit"):
-            __import__("os")._exit(3)
+            os._exit(3)
         return np.nan if self.strikes("reward") else 1.0
 
     def report(self):
         return {"mood": np.inf if self.strikes("trait") else 0.0}
+
+
+class Slow(Game):
+    def earn(self, action):
+        time.sleep(0.005)
+        return 1.0
+
+
+class CrashesOnce(Game):
+    """Makes the file `fuse` at its first step, and crashes."""
+
+    def __init__(self, fuse):
+        super().__init__()
+        self.fuse = Path(fuse)
+
+    def earn(self, action):
+        if not self.fuse.exists():
+            self.fuse.touch()
+            os._exit(9)
+        return 1.0
 
 
 def with_spaces(observation_space, action_space):

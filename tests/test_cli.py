@@ -64,6 +64,19 @@ def test_help_does_not_load_torch():
     subprocess.run([sys.executable, "-c", script, "--help"], check=True)
 
 
+def test_training_loads_no_slow_module_that_it_can_do_without(tmp_path):
+    (tmp_path / "cast.yaml").write_text("env: {id: CartPole-v1}\ncompile: false")
+    slow = ["aiohttp", "jinja2", "matplotlib", "ray", "sympy", "torch._dynamo", "torch._inductor"]
+    script = f"import sys; sys.modules.update(dict.fromkeys({slow})); from duplex_sdk.cli import main; main()"
+    command = [sys.executable, "-c", script, "train", "cast.yaml", "--out", "run", *QUICK]
+    subprocess.run(command, cwd=tmp_path, check=True)
+
+
+def test_a_worker_loads_no_network_library():
+    script = "import sys; sys.modules.update(torch=None, onnx=None, onnxruntime=None)"
+    subprocess.run([sys.executable, "-c", f"{script}; import duplex_sdk.envs.workers.pipes"], check=True)
+
+
 def test_the_demo_is_the_racer_sample():
     assert parse_config(CONFIG) == load_config(SAMPLES / "racer.yaml")
 

@@ -23,8 +23,9 @@ from duplex_sdk.envs.scenes import SceneWorld
 from duplex_sdk.envs.teams import AgainstOpponent, named_teams, observed_teams
 from duplex_sdk.envs.translation.translator import Translator
 from duplex_sdk.envs.workers.cluster import RayLink
-from duplex_sdk.envs.workers.pipes import PipeLink
+from duplex_sdk.envs.workers.pipes import dismiss_spares, local_link
 from duplex_sdk.envs.workers.pool import WorkerCopies, WorkerScene
+from duplex_sdk.envs.workers.sizing import sized_for_game
 from duplex_sdk.envs.world import World
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.spec.spaces import Layout
@@ -42,6 +43,7 @@ def open_world(config: Config, trained: Layout | None = None) -> World:
     world = _open_unity(config) if config.env.player else _open_python(config, is_new=trained is None)
     with ExitStack() as on_failure:
         on_failure.callback(world.close)
+        dismiss_spares()
         _form_teams(config, world)
         opened = AgainstOpponent(world, config.env.opponent) if world.two_teams else world
         on_failure.pop_all()
@@ -139,10 +141,13 @@ def _open_copies(config: Config, game: GameInfo) -> Copies:
         return separate_copies(config, game, env.copies)
     if env.cluster:
         return WorkerCopies(config, game, workers, partial(RayLink, env.cluster))
-    return WorkerCopies(config, game, workers, PipeLink)
+    if env.workers is None and workers > 1:
+        return sized_for_game(config, game, most=workers)
+    return WorkerCopies(config, game, workers, local_link)
 
 
 def _count_workers(config: Config, game: GameInfo) -> int:
+    """As many as the config asks for, or else the most that are worth having on this computer."""
     workers = config.env.workers
     if config.env.cluster and not workers:
         workers = config.env.copies

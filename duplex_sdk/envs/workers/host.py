@@ -6,6 +6,7 @@ not import the user's script again, so scripts need no `__main__` guard.
 
 import json
 import sys
+import time
 from typing import Any, Protocol
 
 import gymnasium as gym
@@ -18,7 +19,7 @@ from duplex_sdk.envs.scenes import Scene
 from duplex_sdk.errors import ConfigError, DuplexError, GameError
 from duplex_sdk.system.processes import adopt_path
 
-OPEN, RESET, STEP, CLOSE = range(4)
+OPEN, RESET, STEP, CLOCK, CLOSE = range(5)
 DONE, CONFIG_ERROR, GAME_ERROR = range(3)
 
 LOST_SCENE = b"?"  # a worker's answer in place of a step
@@ -64,12 +65,14 @@ class Host:
     def handle(self, kind: int, payload: bytes) -> Message:
         try:
             if kind == OPEN:
+                self.handle(CLOSE, b"")  # any game that it held before
+                self.guest = None
                 order = json.loads(payload)
                 adopt_path(order["path"])
                 config = parse_config(order["config"])
                 self.guest = _Player(config) if config.env.player else _Copies(config, order)
                 return DONE, self.guest.description
-            if self.guest is None:  # the game never opened, so there is nothing to close
+            if self.guest is None:  # no game has opened, so there is nothing to close
                 return DONE, b""
             return DONE, self.guest.handle(kind, payload)
         except DuplexError as error:
@@ -90,18 +93,27 @@ class _Copies:
         self.layout = game.translator.layout
         self.agents = len(game.agents)
         self.copies = separate_copies(config, game, order["count"])
+        self.seconds = 0.0  # spent playing
 
     def handle(self, kind: int, payload: bytes) -> bytes:
         if kind == CLOSE:
             self.copies.close()
             return b""
+        if kind == CLOCK:
+            return json.dumps(self.seconds).encode()
+        began = time.perf_counter()
+        table = self._play(kind, payload)
+        self.seconds += time.perf_counter() - began
+        return table.tobytes()
+
+    def _play(self, kind: int, payload: bytes) -> np.ndarray:
         width = 1 + self.layout.context_size if kind == RESET else self.agents * self.layout.action_size
         values = np.frombuffer(payload).reshape(-1, 1 + width)
         copies = values[:, 0].astype(int)
         if kind == RESET:
-            return self.copies.reset(copies, values[:, 1], values[:, 2:]).tobytes()
+            return self.copies.reset(copies, values[:, 1], values[:, 2:])
         self.copies.send(copies, values[:, 1:].reshape(len(copies), self.agents, -1))
-        return self.copies.receive().tobytes()
+        return self.copies.receive()
 
 
 class _Player:

@@ -1,5 +1,6 @@
 """A worker on this computer, reached through its standard input and output."""
 
+import gc
 import os
 import signal
 import struct
@@ -7,7 +8,8 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import IO
 
 import psutil
@@ -59,6 +61,28 @@ class PipeLink:
                 kill([*descendants(self.process), self.process])
 
 
+_spares: list[PipeLink] = []
+
+
+def local_link() -> PipeLink:
+    return _spares.pop(0) if _spares else PipeLink()
+
+
+@contextmanager
+def spare_workers(count: int) -> Iterator[None]:
+    """Start workers before their game is known, so that they load while this process does."""
+    _spares.extend(PipeLink() for _ in range(count))
+    try:
+        yield
+    finally:
+        dismiss_spares()
+
+
+def dismiss_spares() -> None:
+    while _spares:
+        _spares.pop().close(patient=False)
+
+
 def _write(pipe: IO[bytes], kind: int, payload: bytes) -> None:
     pipe.write(HEADER.pack(kind, len(payload)) + payload)
     pipe.flush()
@@ -80,6 +104,7 @@ def _serve(trainer: psutil.Process) -> None:
     threading.Thread(target=_follow, args=(trainer,), daemon=True).start()
     orders, answers = _private_pipes()
     host = Host()
+    gc.freeze()  # or quitting spends most of its time on searching the imported modules for garbage
     with suppress(BrokenPipeError):
         while order := _read(orders):
             _write(answers, *host.handle(*order))

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from duplex_sdk.config import Config
 from duplex_sdk.envs.python.probe import GameInfo
 from duplex_sdk.envs.restarts import RestartLimit
 from duplex_sdk.envs.scenes import SceneStep
-from duplex_sdk.envs.workers.host import LOST_SCENE, OPEN, RESET, STEP, Link, WorkerLostError, answer, opening
+from duplex_sdk.envs.workers.host import CLOCK, LOST_SCENE, OPEN, RESET, STEP, Link, WorkerLostError, answer, opening
 from duplex_sdk.envs.world import ABSENT
 from duplex_sdk.spec.contexts import Setting
 from duplex_sdk.spec.spaces import Layout
@@ -56,13 +58,18 @@ class Worker:
             self._replace(loss)
             return None
 
+    def reopen(self, order: bytes) -> None:
+        """Close its game, and open another in the same process."""
+        self.order = order
+        self.description = None
+        self.link.tell(OPEN, order)
+
     def close(self) -> None:
         self.link.close(patient=True)
 
     def _start(self) -> None:
-        self.description = None
         self.link = self.connect()
-        self.link.tell(OPEN, self.order)
+        self.reopen(self.order)
 
     def _replace(self, loss: WorkerLostError) -> None:
         self.link.close(patient=False)
@@ -79,12 +86,24 @@ class WorkerCopies:
     def __init__(self, config: Config, game: GameInfo, workers: int, connect: Callable[[], Link]) -> None:
         self.layout = game.translator.layout
         self.agents = len(game.agents)
-        self.owners = np.arange(config.env.copies) % workers
-        self.lost = np.zeros(config.env.copies, bool)
-        registration = game.registration and game.registration.to_json()
-        counts = np.bincount(self.owners).tolist()
-        orders = [opening(config, registration=registration, count=count) for count in counts]
-        self.workers = [Worker(connect, order, config.env.timeout) for order in orders]
+        self._order = partial(opening, config, registration=game.registration and game.registration.to_json())
+        self._new_worker = partial(Worker, connect, timeout=config.env.timeout)
+        self.workers: list[Worker] = []
+        self.deal(config.env.copies, workers)
+
+    def deal(self, copies: int, workers: int) -> None:
+        """Share out new copies among at least as many workers as before."""
+        self.owners = np.arange(copies) % workers
+        self.lost = np.zeros(copies, bool)
+        orders = [self._order(count=count) for count in np.bincount(self.owners).tolist()]
+        for worker, order in zip(self.workers, orders, strict=False):
+            worker.reopen(order)
+        self.workers += [self._new_worker(order) for order in orders[len(self.workers) :]]
+
+    def seconds_played(self) -> float:
+        """How long the first worker has spent in the game, by its own clock."""
+        self.workers[0].tell(CLOCK, b"")
+        return json.loads(self.workers[0].hear() or b"0")
 
     def reset(self, copies: np.ndarray, seeds: np.ndarray, contexts: np.ndarray) -> np.ndarray:
         while True:
@@ -109,8 +128,8 @@ class WorkerCopies:
         return table
 
     def close(self) -> None:
-        for worker in self.workers:
-            worker.close()
+        with ThreadPoolExecutor(len(self.workers)) as threads:  # so that they quit side by side
+            list(threads.map(Worker.close, self.workers))
 
     def _scatter(self, kind: int, copies: np.ndarray, values: np.ndarray) -> None:
         self._asked = np.where(self.lost[copies], NOBODY, self.owners[copies])
