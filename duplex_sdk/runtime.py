@@ -12,7 +12,7 @@ import onnxruntime
 
 from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.spec.contexts import Contexts
-from duplex_sdk.spec.inputs import MASK, Input, InputError, Mask, observed_mask
+from duplex_sdk.spec.inputs import MASK, Input, InputError, Mask, finite, observed_mask
 from duplex_sdk.spec.manifests import FORMAT, declared_inputs, migrated
 from duplex_sdk.spec.nesting import nest
 from duplex_sdk.spec.who import Character, Personalities, Who
@@ -269,8 +269,9 @@ def open_session(graph: bytes) -> onnxruntime.InferenceSession:
 
 def _tensor(declared: Input | Mask, given: dict[str, Any]) -> np.ndarray:
     array = declared.read(given)
-    rows = array.reshape(-1, math.prod(declared.shape))
-    faults = declared.faults(rows)
-    if faults.any():
-        raise InputError(declared.explain(rows[faults.argmax()]))
+    if declared.kind != "numbers" or not finite(array).all():  # checking row by row is slower
+        rows = array.reshape(-1, math.prod(declared.shape))
+        faults = declared.faults(rows)
+        if faults.any():
+            raise InputError(declared.explain(rows[faults.argmax()]))
     return array.astype(np.float32, copy=False)

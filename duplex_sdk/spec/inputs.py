@@ -77,6 +77,7 @@ class Mask:
     """The action mask. `buttons` are the paths of the action's choices. `branches` is empty where it is not known."""
 
     name = MASK
+    kind = "mask"
 
     def __init__(self, size: int, branches: Sequence[int], buttons: Sequence[Path]) -> None:
         self.shape = (size,)
