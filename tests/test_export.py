@@ -46,6 +46,19 @@ def test_raw_observations_give_the_torch_policys_actions(odd, tmp_path, count):
     assert action[:, 2] == pytest.approx(0.1)
 
 
+def test_a_policy_that_changes_is_traced_once_and_plays_as_it_ships(monkeypatch):
+    config = small_config(Gamepad, traits={"side": {"observation": "side", "dial": True}})
+    policy = new_policy(probe_game(config).translator.layout, config).requires_grad_(False)
+    inputs = probes(policy, 32)
+    first = verified_graph(policy, folded=False)
+    for tensor in (*policy.parameters(), *policy.personality.buffers()):
+        tensor += 0.1 * torch.rand_like(tensor)
+    shipped = verified_graph(policy).act(inputs, "action")[0]
+    monkeypatch.delattr(torch.onnx, "export")
+    assert verified_graph(policy, folded=False).act(inputs, "action")[0] == pytest.approx(shipped, abs=1e-6)
+    assert first.act(inputs, "action")[0] != pytest.approx(shipped, abs=1e-3)
+
+
 def test_evaluation_repeats_and_leaves_the_normaliser_unmoved(odd):
     before = odd.policy.normaliser.mean.clone(), odd.policy.normaliser.scale.clone()
     assert odd.evaluate(5) == Cast.load(odd.run).evaluate(5) != odd.evaluate(5, seed=7)

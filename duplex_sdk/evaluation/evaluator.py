@@ -57,7 +57,7 @@ class Evaluator:
     def export(self, seed: int) -> None:
         """From here on, play the policy as it now is."""
         onnxruntime.set_seed(seed)  # so that sampled actions repeat too
-        self.graph = verified_graph(self.policy)
+        self.graph = verified_graph(self.policy, folded=False)
 
     def play(
         self,

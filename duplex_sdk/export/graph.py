@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, get_args
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import onnx
@@ -18,6 +19,8 @@ from duplex_sdk.runtime import open_session
 from duplex_sdk.spec.inputs import MASK, Limits
 
 OPSET = 15  # the newest that Unity documents
+
+_unfolded: WeakKeyDictionary[Policy, bytes] = WeakKeyDictionary()  # each policy's first trace
 
 
 class Port(NamedTuple):
@@ -59,7 +62,9 @@ class Playable(Protocol):
 
 
 class Graph:
-    def __init__(self, policy: Policy) -> None:
+    """What ships has its constants `folded`. Otherwise onnxruntime folds them, and a policy is traced only once."""
+
+    def __init__(self, policy: Policy, folded: bool = True) -> None:
         self.policy = policy
         self.layout = policy.layout
         layout = policy.layout
@@ -79,7 +84,13 @@ class Graph:
         ]
         if policy.history_size:
             self.outputs.append(Port("next_history", ("next_history",), (policy.history_size,)))
-        self.model = trace(_Ported(policy, self.inputs), self.inputs, self.outputs)
+        ported = _Ported(policy, self.inputs)
+        if folded:
+            self.model = trace(ported, self.inputs, self.outputs)
+        else:
+            if policy not in _unfolded:
+                _unfolded[policy] = trace(ported, self.inputs, self.outputs, folded=False)
+            self.model = _with_tensors(_unfolded[policy], ported.state_dict())
 
     @cached_property
     def session(self) -> onnxruntime.InferenceSession:
@@ -101,8 +112,8 @@ class Graph:
         return np.concatenate([output.reshape(len(history), -1) for output in outputs], 1), history
 
 
-def trace(module: nn.Module, inputs: Sequence[Port], outputs: Sequence[Port]) -> bytes:
-    """The module as an ONNX model with exactly these inputs and outputs."""
+def trace(module: nn.Module, inputs: Sequence[Port], outputs: Sequence[Port], folded: bool = True) -> bytes:
+    """The module as an ONNX model with exactly these inputs and outputs. Unfolded, each tensor keeps its name."""
     file = io.BytesIO()
     # The newer exporter starts at opset 18, so this is the TorchScript one, which warns that it is old.
     with warnings.catch_warnings(action="ignore"), torch.random.fork_rng([]):
@@ -112,6 +123,8 @@ def trace(module: nn.Module, inputs: Sequence[Port], outputs: Sequence[Port]) ->
             file,  # type: ignore[arg-type]
             dynamo=False,
             opset_version=OPSET,
+            do_constant_folding=folded,
+            keep_initializers_as_inputs=not folded,  # or tensors that happen to be equal are merged
             input_names=[port.name for port in inputs],
             output_names=[port.name for port in outputs],
             dynamic_axes={port.name: {0: "N"} for port in (*inputs, *outputs)},
@@ -123,6 +136,13 @@ def trace(module: nn.Module, inputs: Sequence[Port], outputs: Sequence[Port]) ->
         for port in ports:
             kind = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(port.dtype))
             values.append(onnx.helper.make_tensor_value_info(port.name, kind, ["N", *port.shape]))
+    return model.SerializeToString()
+
+
+def _with_tensors(unfolded: bytes, tensors: dict[str, Tensor]) -> bytes:
+    model = onnx.load_from_string(unfolded)
+    for stored in model.graph.initializer:
+        stored.CopyFrom(onnx.numpy_helper.from_array(tensors[stored.name].numpy(), stored.name))
     return model.SerializeToString()
 
 

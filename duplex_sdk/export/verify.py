@@ -22,8 +22,8 @@ OPERATORS = frozenset(
 )
 
 
-def verified_graph(policy: Policy) -> Graph:
-    graph = Graph(policy)
+def verified_graph(policy: Policy, folded: bool = True) -> Graph:
+    graph = Graph(policy, folded)
     verify(graph, policy)
     return graph
 
