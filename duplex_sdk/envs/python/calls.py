@@ -29,7 +29,7 @@ def reset(env: Any, **arguments: Any) -> tuple[Any, dict]:
         raise
     if not (isinstance(result, SEQUENCE) and len(result) == 2 and isinstance(result[1], MAPPING)):
         raise ConfigError(f"{RESET}, but returned {shown(result)}.")
-    return result[0], result[1]
+    return result[0], as_info(result[1])
 
 
 def step(env: Any, action: Any) -> tuple[Any, float, bool, bool, dict]:
@@ -60,7 +60,7 @@ def by_agent(what: str, value: Any) -> Any:
 
 def one_reward(reward: Any) -> float:
     if isinstance(reward, NUMBER):
-        return reward
+        return float(reward)
     array = _numbers(reward, 1)
     if array is None:
         raise GameError(f"The reward should be one number, but is {shown(reward)}. Return the sum of any parts.")
