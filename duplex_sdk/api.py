@@ -1,5 +1,6 @@
 """The calls that start from a config."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from os import PathLike
@@ -27,6 +28,7 @@ def train(
     start_from: str | PathLike[str] | None = None,
     overrides: Sequence[str] = (),
     quiet: bool = False,
+    began: float | None = None,
     **settings: Any,
 ) -> Cast:
     """Train a cast into a folder, and print its figures.
@@ -38,6 +40,7 @@ def train(
         start_from: The folder of an earlier run, whose characters go on training in this config's game.
         overrides: Changes to the config, written as for `--set`, such as `["cast.size=6"]`.
         quiet: Print neither the progress nor the figures.
+        began: A reading of `time.perf_counter` from which `budget.minutes` counts. By default it counts from this call.
         **settings: Sections of the config, such as `cast={"size": 6}`. They win over `config` and `overrides`.
 
     Returns:
@@ -48,6 +51,7 @@ def train(
         GameError: The game or a trait function failed.
         DuplexError: Training could not go on for another reason, which the message gives.
     """
+    began = time.perf_counter() if began is None else began
     resolved = _resolve(config, overrides, settings)
     console = new_console(quiet)
     if resume and out is None:
@@ -55,7 +59,7 @@ def train(
     folder = RunFolder(Path(out or f"runs/{datetime.now():%Y-%m-%d-%H%M%S-%f}"))
     parent = None if start_from is None else RunFolder(Path(start_from))
     own_config = isinstance(config, str | PathLike) and Path(config).resolve() == folder.config.resolve()
-    resolved = train_run(resolved, folder, resume, console, parent, own_config)
+    resolved = train_run(resolved, folder, resume, console, began, parent, own_config)
     cast = Cast(folder, resolved)
     print_figures(console, cast.figures, cast.run)
     return cast

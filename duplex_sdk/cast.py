@@ -18,7 +18,7 @@ from duplex_sdk.errors import ConfigError, DuplexError
 from duplex_sdk.evaluation.adaptation import EVALUATIONS, Adaptation, adapt
 from duplex_sdk.evaluation.aims import Aim, changed_game
 from duplex_sdk.evaluation.expectations import Expectations, Verdict, check_expectations
-from duplex_sdk.evaluation.measuring import MOST_EPISODES
+from duplex_sdk.evaluation.planning import MOST_EPISODES
 from duplex_sdk.evaluation.rollouts import EVALUATION_SEED
 from duplex_sdk.export.baking import Baked
 from duplex_sdk.export.graph import Graph

@@ -4,6 +4,7 @@ import gc
 import io
 import json
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from importlib.resources import files
@@ -68,6 +69,7 @@ def train(
     start_from: Annotated[Path | None, typer.Option("--from", help="Start warm, with this run's characters.")] = None,
 ) -> None:
     """Train a cast into a folder."""
+    began = time.perf_counter()  # before the imports, which count against budget.minutes
     if config is None and (start_from or resume):
         config = (start_from or out) / "config.yaml"
     if config is None:
@@ -78,7 +80,7 @@ def train(
     with spare_workers(SPARE_WORKERS if cores() > 1 else 0):
         with _lasting_imports():
             from duplex_sdk import api
-        api.train(config, out, resume=resume, start_from=start_from, overrides=overrides or ())
+        api.train(config, out, resume=resume, start_from=start_from, overrides=overrides or (), began=began)
 
 
 @app.command()
@@ -185,7 +187,7 @@ def export(
     times = " and ".join(f"{1000 * seconds:.3g} ms for {npcs:,}" for npcs, seconds in cast.latency().items())
     print(f"Wrote {out} ({out.stat().st_size / 1000:.0f} kB) and {out.with_suffix('.json')}.")
     print(f"On one core here, it decides in {times} NPCs.")
-    if not cast.shipped.calibrated:
+    if not (cast.shipped.calibrated or cast.shipped.diagnosis.hurried):
         later = "`duplex train --out RUN --resume --set cast.calibrate=true`"
         print_problems(new_console(), [f"Its dials, blends and difficulty are not calibrated. {later} does that."], run)
     print_problems(new_console(), cast.figures.problems, run)

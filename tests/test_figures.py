@@ -42,11 +42,11 @@ def test_a_cast_no_better_than_random_play_does_not_pass():
 
 
 def test_an_interval_on_worked_numbers():
-    """8 falls in 64 episodes: an error of 0.0417, and 3 q / 64 for mishaps that did not show."""
+    """8 falls in 64 episodes: an error of 0.0417, Student's t of 2.0405, and 3 q / 64 for mishaps that did not show."""
     character = figures_of(episodes(np.ones(64)), episodes(np.arange(64) >= 8)).characters[1]
     assert character.quality == 0.875
-    assert character.quality_low == pytest.approx(0.875 - np.hypot(2 * 0.04167, 3 * 0.875 / 64), abs=1e-4)
-    assert character.quality_high == pytest.approx(0.875 + 2 * 0.04167, abs=1e-4)
+    assert character.quality_low == pytest.approx(0.875 - np.hypot(2.0405 * 0.04167, 3 * 0.875 / 64), abs=1e-4)
+    assert character.quality_high == pytest.approx(0.875 + 2.0405 * 0.04167, abs=1e-4)
     assert not character.meets_floor
 
 
@@ -54,6 +54,13 @@ def test_an_interval_on_worked_numbers():
 def test_a_few_faultless_episodes_do_not_confirm_a_close_call(count, confirmed):
     result = figures_of(episodes(np.ones(count)), episodes(np.full(count, 0.86)))
     assert [character.meets_floor for character in result.characters] == [True, confirmed]
+
+
+def test_a_handful_of_episodes_claims_no_more_than_it_shows():
+    once = figures_of(episodes([10]), episodes([3]))
+    assert (once.learned, once.characters[1].quality_high) == (False, 1)
+    assert not figures_of(episodes([2, 5, 8])).learned  # 2.9 standard errors above random play
+    assert figures_of(episodes([9, 10, 11])).learned
 
 
 def test_luck_that_players_share_does_not_count_against_them():

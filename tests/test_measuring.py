@@ -8,12 +8,14 @@ from games import Game, box
 
 from duplex_sdk.algorithms.common.floor import enforce_floor
 from duplex_sdk.envs.open import open_world
+from duplex_sdk.evaluation.allowance import Allowance
 from duplex_sdk.evaluation.calibration import Calibrator
+from duplex_sdk.evaluation.calibration.difficulty import Point, fitted_impairments
 from duplex_sdk.evaluation.crowds import fit_crowd
 from duplex_sdk.evaluation.evaluator import Evaluator
 from duplex_sdk.evaluation.measuring import Measurer, pages_for
 from duplex_sdk.results.lineup import Lineup
-from duplex_sdk.results.scorebook import RANDOM, Scorebook
+from duplex_sdk.results.scorebook import RANDOM, UNTRAINED, Scorebook
 from duplex_sdk.results.summary import summarise
 from duplex_sdk.spec.sphere import Sphere
 
@@ -49,7 +51,7 @@ def figures_of(measurer, reins=None):
 def test_close_calls_get_more_episodes_and_clear_ones_fewer():
     figures = figures_of(wired(Throttle, [0.9, 0.4, 0.9 * 0.83, 0.9 * 0.95]))
     verdicts = [(character.episodes, character.meets_floor) for character in figures.characters[1:]]
-    assert verdicts == [(16, False), (128, True), (32, True)]
+    assert verdicts == [(16, False), (pytest.approx(128, abs=32), True), (20, True)]
 
 
 def test_random_play_goes_on_until_the_qualities_can_rest_on_it():
@@ -58,6 +60,45 @@ def test_random_play_goes_on_until_the_qualities_can_rest_on_it():
         figures = figures_of(measurer)
         assert figures.random_error < 0.025 * (figures.best_return - figures.random_return)
     assert rough.book.pages[0].samples[RANDOM].episodes < fine.book.pages[0].samples[RANDOM].episodes
+
+
+def test_random_play_stays_rough_in_a_short_run_unless_a_close_call_rests_on_it(monkeypatch):
+    monkeypatch.setattr("duplex_sdk.evaluation.planning.RANDOM_STEPS", 0)
+    clear, close = wired(Throttle, [0.9, 0.9]), wired(Throttle, [0.9, 0.9 * 0.84])
+    for measurer in (clear, close):
+        measurer.training_steps = 1000
+        figures_of(measurer)
+    assert clear.book.pages[0].samples[RANDOM].episodes == 8 < close.book.pages[0].samples[RANDOM].episodes
+
+
+def test_an_untrained_network_plays_little_where_the_gain_is_large():
+    good, idle = wired(Throttle, [0.9]), wired(Throttle, [-0.5])
+    assert [figures_of(each).learned for each in (good, idle)] == [True, False]
+    assert [each.book.pages[0].samples[UNTRAINED].episodes for each in (good, idle)] == [4, 16]
+
+
+def test_random_play_and_crowds_go_the_same_way_in_any_batches():
+    evaluator = wired(Throttle, [0.9, 0.3]).evaluator
+    crowd = evaluator.policy.personalities()
+    for play in (
+        lambda seeds: evaluator.play_at_random(seeds)[0],
+        lambda seeds: evaluator.play_crowd(crowd, seeds, {}),
+    ):
+        whole = [episode.score for episode in play(range(12))]
+        assert whole == pytest.approx([episode.score for episode in play(range(5)) + play(range(5, 12))])
+        assert len(set(whole)) > 1
+
+
+def test_short_of_time_a_clear_miss_is_reined_in_before_a_close_call_is_pursued():
+    measurer = wired(Throttle, [0.6, 0.6 * 0.81, 0.3])
+    measurer.evaluator.allowance = Allowance(episode_steps=5, deadline=lambda played, _: max(5 * 200 - played, 0))
+    assert list(enforce_floor(measurer)) == ["character-2"]
+    assert measurer.evaluator.allowance.ran_out
+
+
+def test_single_episodes_are_fitted_with_a_falling_curve():
+    points = [Point(0.2, 0.4, 1), Point(0.4, 0.8, 1), Point(0.6, 0.2, 1)]  # the first two become one, at (0.3, 0.6)
+    assert fitted_impairments(np.array([0.8, 0.4]), points) == pytest.approx([0.15, 0.45], abs=0.005)
 
 
 def test_a_rare_fall_is_found_before_a_character_is_confirmed():
@@ -152,7 +193,7 @@ def test_a_crowd_is_drawn_in_only_as_far_as_the_floor_needs():
 
 def test_a_blend_that_cannot_be_corrected_is_named():
     measurer = adap_echo(least=0.35)
-    (weak,) = Calibrator(measurer.evaluator, measurer.book, {}, steps=100).calibrate().weak_blends
+    (weak,) = Calibrator(measurer, {}).calibrate().weak_blends
     assert weak.characters == ("lead", "character-1")
     assert weak.quality < 0.1
 
@@ -172,5 +213,5 @@ def test_a_dial_has_a_verdict_for_each_character():
     policy.actor.second.weight[0, 0] = policy.actor.head.weight[1, 0] = 1
     measurer = measurer_of(world, policy, config)
     figures_of(measurer)
-    (dial,) = Calibrator(measurer.evaluator, measurer.book, {"lean": 1}, steps=100).calibrate().dials
+    (dial,) = Calibrator(measurer, {"lean": 1}).calibrate().dials
     assert (dial.moves, dial.works, dial.held_back) == ([True, False], False, [False, False])

@@ -96,9 +96,9 @@ def test_calibrating_later_trains_nothing(finished):
 
 
 def test_minutes_extend_a_run_that_its_steps_ended(finished):
-    steps, seconds = RunFolder(finished).checkpoints.progress()
-    assert resume(finished, f"budget.minutes={(seconds + 0.2) / 60}").config.budget.steps is None
-    assert RunFolder(finished).load_cast()[1].steps > steps
+    before = RunFolder(finished).load_cast()[1]
+    assert resume(finished, f"budget.minutes={(before.budget_seconds + 0.2) / 60}").config.budget.steps is None
+    assert RunFolder(finished).load_cast()[1].steps > before.steps
 
 
 def test_a_finished_run_names_its_limit_and_a_command_that_works(finished, capsys):

@@ -151,8 +151,8 @@ def test_an_expectation_of_quality_is_for_the_worst_context_that_the_game_choose
     contexts = {"ground": {"choices": ["road", "ice"], "info": "ground"}}
     cast = train_small(Ice, run, "cast.size=1", contexts=contexts, steps=2500)
     cast.save_character("Rookie", {"lead": 1}, difficulty=0)
-    (file := run / "expect.yaml").write_text("expect: [{who: Rookie, mean: quality, at_least: 0}]")
-    by_context = [part.characters[1].quality for part in cast.figures.by_context]
+    (file := run / "expect.yaml").write_text("episodes: 256\nexpect: [{who: Rookie, mean: quality, at_least: 0}]")
+    by_context = [part.characters[1].quality for part in cast.evaluate(256).by_context]
     assert max(by_context) - min(by_context) > 0.3
     assert cast.test(file)[0].measured == pytest.approx(min(by_context), abs=0.1)
 

@@ -138,7 +138,7 @@ class Budget(Section):
     def spent(self, steps: int, seconds: float) -> float:
         """The share of the budget that is gone, by whichever limit is nearer."""
         by_steps = steps / self.steps if self.steps else 0
-        by_time = seconds / 60 / self.minutes if self.minutes else 0
+        by_time = seconds / (60 * self.minutes) if self.minutes else 0
         return max(by_steps, by_time)
 
 

@@ -7,9 +7,10 @@ import onnxruntime
 import torch
 
 from duplex_sdk.config import Config
-from duplex_sdk.envs.episodes import Episode
+from duplex_sdk.envs.episodes import Episode, team_episode
 from duplex_sdk.envs.world import FIRST, Rows, World
-from duplex_sdk.evaluation.rollouts import Player, play, play_agents, play_at_random
+from duplex_sdk.evaluation.allowance import Allowance
+from duplex_sdk.evaluation.rollouts import RANDOM_STREAM, Player, play_agents, random_player
 from duplex_sdk.export.graph import Inputs
 from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.networks.anchors import nearness
@@ -19,20 +20,33 @@ from duplex_sdk.spec.contexts import Setting
 Record = list[list[Episode]]
 """One player's episodes in each context of the grid."""
 
-Network = Callable[[Inputs], tuple[np.ndarray, np.ndarray]]
-"""Gives flat actions and the next histories."""
+Network = Callable[[Inputs, np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""Gives flat actions and the next histories, for some rows and the index of the match that each is in."""
 
 
 class Evaluator:
     """Plays in every context of a grid: by default each choice, and each range's ends and middle."""
 
-    def __init__(self, world: World, policy: Policy, config: Config, grid: list[Setting] | None = None) -> None:
+    def __init__(
+        self,
+        world: World,
+        policy: Policy,
+        config: Config,
+        grid: list[Setting] | None = None,
+        allowance: Allowance | None = None,
+    ) -> None:
         self.world = world
         self.policy = policy
         self.config = config
         self.contexts = config.context_space
         self.grid = grid or self.contexts.drawn_grid()
         self.reported = self.contexts.grid(self.contexts.reported)
+        self.allowance = allowance or Allowance()
+
+    @property
+    def context_count(self) -> int:
+        """Those of the grid, each with every one that the game chooses."""
+        return len(self.grid) * len(self.reported)
 
     def seeds(self, first: int, episodes: int) -> range:
         """Contexts that the game chooses share the episodes, so there are that many more."""
@@ -59,45 +73,49 @@ class Evaluator:
         onnxruntime.set_seed(seed)  # so that sampled actions repeat too
         self.graph = verified_graph(self.policy, folded=False)
 
-    def play(
-        self,
-        personalities: np.ndarray,
-        seeds: Sequence[int],
-        grid: list[Setting] | None = None,
-        network: Network | None = None,
-    ) -> list[Record]:
-        """Each personality on each seed. `network` stands in for the export."""
-        player = self._player(lambda _, match: personalities[match // len(seeds)], network)
-        played = [play(self.world, player, list(seeds) * len(personalities), context) for context in grid or self.grid]
-        firsts = range(0, len(played[0]), len(seeds))
+    def play(self, personalities: np.ndarray, seeds: Sequence[int], grid: list[Setting] | None = None) -> list[Record]:
+        """Each personality on each seed."""
+        each = personalities.repeat(len(seeds), 0)
+        played = [self.play_each(each, list(seeds) * len(personalities), context) for context in grid or self.grid]
+        firsts = range(0, len(each), len(seeds))
         return [[episodes[first : first + len(seeds)] for episodes in played] for first in firsts]
 
-    def play_at_random(self, seeds: Sequence[int], grid: list[Setting] | None = None) -> Record:
-        return [play_at_random(self.world, self.policy, seeds, context) for context in grid or self.grid]
+    def play_each(
+        self, personalities: np.ndarray, seeds: Sequence[int], context: Setting, network: Network | None = None
+    ) -> list[Episode]:
+        """Each personality on the one seed in its place. `network` stands in for the export."""
+        return self._play(self._player(lambda _, match: personalities[match], network), seeds, context)
 
-    def play_crowd(self, crowd: np.ndarray, seeds: Sequence[int], context: Setting) -> list[list[Episode]]:
-        """Each agent is an individual of the crowd. Gives the agents' episodes, match by match."""
-        random = np.random.default_rng(seeds[0])
+    def play_at_random(self, seeds: Sequence[int], grid: list[Setting] | None = None) -> Record:
+        return [self._play(random_player(self.policy, seeds), seeds, context) for context in grid or self.grid]
+
+    def play_crowd(self, crowd: np.ndarray, seeds: Sequence[int], context: Setting) -> list[Episode]:
+        """Each agent is an individual of the crowd."""
+        generators = [np.random.default_rng([seed, RANDOM_STREAM]) for seed in seeds]
         worn = np.zeros((self.world.seats, crowd.shape[1]), np.float32)
 
-        def dress(rows: Rows, _: np.ndarray) -> np.ndarray:
-            born = rows.seat[rows.status == FIRST]
-            worn[born] = random.choice(crowd, len(born))
+        def dress(rows: Rows, match: np.ndarray) -> np.ndarray:
+            for row in np.flatnonzero(rows.status == FIRST):
+                worn[rows.seat[row]] = generators[match[row]].choice(crowd)
             return worn[rows.seat]
 
-        return play_agents(self.world, self._player(dress), seeds, context)
+        return self._play(self._player(dress), seeds, context)
+
+    def _play(self, player: Player, seeds: Sequence[int], context: Setting) -> list[Episode]:
+        matches = play_agents(self.world, player, seeds, context)
+        self.allowance.spend(matches)
+        return list(map(team_episode, matches))
 
     def _player(
         self, personalities: Callable[[Rows, np.ndarray], np.ndarray], network: Network | None = None
     ) -> Player:
         histories = np.zeros((self.world.seats, self.policy.history_size), np.float32)
-        act = network or (lambda inputs: self.graph.act(inputs, self.config.cast.plays))
+        act = network or (lambda inputs, _: self.graph.act(inputs, self.config.cast.plays))
 
         def player(rows: Rows, match: np.ndarray) -> np.ndarray:
             histories[rows.seat[rows.status == FIRST]] = 0
-            actions, histories[rows.seat] = act(
-                Inputs(rows.frames, personalities(rows, match), rows["mask"], histories[rows.seat])
-            )
+            inputs = Inputs(rows.frames, personalities(rows, match), rows["mask"], histories[rows.seat])
+            actions, histories[rows.seat] = act(inputs, match)
             return actions
 
         return player

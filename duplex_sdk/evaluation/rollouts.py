@@ -1,6 +1,7 @@
 """Playing whole episodes for the record."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -12,10 +13,10 @@ from duplex_sdk.errors import GameError
 from duplex_sdk.networks.policy import Policy
 from duplex_sdk.spec.contexts import Setting
 
-BASELINE_SEED = 100_000
 CONFIRMATION_SEED = 200_000
 EVALUATION_SEED = 300_000
 CALIBRATION_SEED = 400_000
+RANDOM_STREAM = 1  # beside a match's seed, since the game may draw its own numbers from that seed alone
 
 Player = Callable[[Rows, np.ndarray], np.ndarray]
 """Gives flat actions for some deciding rows and the index of the match that each is in."""
@@ -27,9 +28,13 @@ def play(world: World, player: Player, seeds: Sequence[int], context: Setting | 
 
 
 def play_agents(
-    world: World, player: Player, seeds: Sequence[int], context: Setting | None = None
+    world: World,
+    player: Player,
+    seeds: Sequence[int],
+    context: Setting | None = None,
+    watch: Callable[[Rows], None] | None = None,
 ) -> list[list[Episode]]:
-    """Each agent's episode, match by match."""
+    """Each agent's episode, match by match. `watch` is shown the rows of every step."""
     matches: list[list[Episode]] = [[] for _ in seeds]
     for batch in _batches(world, seeds):
         tally = Tally(world.layout, world.seats)
@@ -40,6 +45,8 @@ def play_agents(
             places = batch[np.where(deciding.match == UNRATED, -1, deciding.match)]
             world.send(player(deciding, places) if len(deciding) else np.empty((0, world.layout.action_size)))
             rows = world.receive()
+            if watch:
+                watch(rows)
             for episode in tally.add(rows):
                 if episode.match != UNRATED:
                     matches[batch[episode.match]].append(episode)
@@ -57,10 +64,20 @@ def _batches(world: World, seeds: Sequence[int]) -> list[np.ndarray]:
 
 
 def play_at_random(world: World, policy: Policy, seeds: Sequence[int], context: Setting | None = None) -> list[Episode]:
-    def player(rows: Rows, _: np.ndarray) -> np.ndarray:
-        mask = torch.tensor(rows["mask"], dtype=torch.float32, device=policy.scaler.low.device)
-        return policy.scaler(policy.actor.choose_at_random(mask)).cpu().numpy()
+    return play(world, random_player(policy, seeds), seeds, context)
 
-    with torch.random.fork_rng([]):
-        torch.manual_seed(seeds[0])
-        return play(world, player, seeds, context)
+
+def random_player(policy: Policy, seeds: Sequence[int]) -> Player:
+    """Each match draws from its own seed, so it goes the same way whichever others are played beside it."""
+    layout = policy.layout
+    generators = [np.random.default_rng([seed, RANDOM_STREAM]) for seed in seeds]
+    edges = layout.sticks + np.cumsum([0, *layout.branches])
+
+    def player(rows: Rows, match: np.ndarray) -> np.ndarray:
+        draws = np.array([generators[place].random(edges[-1]) for place in match])
+        draws[:, layout.sticks :] += rows["mask"]  # an allowed choice always draws the higher number
+        choices = (draws[:, first:end].argmax(1) for first, end in pairwise(edges))
+        chosen = np.column_stack([2 * draws[:, : layout.sticks] - 1, *choices])
+        return policy.scaler(torch.tensor(chosen, dtype=torch.float32, device=policy.scaler.low.device)).cpu().numpy()
+
+    return player

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from functools import partial
 
 import numpy as np
 import torch
 from torch.nn.utils import parameters_to_vector
 
-from duplex_sdk.config import Config, Plays
+from duplex_sdk.config import Config
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.evaluation.evaluator import Evaluator
 from duplex_sdk.export.graph import Inputs
@@ -32,20 +31,23 @@ def play_untrained(
     """By the run's own first network if it has hardly changed, since any luck of that one's is still in the cast."""
     policy = evaluator.policy
     config = evaluator.config
-    barely_trained = drift(policy, config) < BARELY_TRAINED
-    episodes = []
-    with torch.random.fork_rng([]):
+    if drift(policy, config) < BARELY_TRAINED:
+        networks = [_untrained(policy, config.seed)]
+    else:
+        networks = [_untrained(policy, seed) for seed in seeds[:NETWORKS]]
+
+    def act(inputs: Inputs, match: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        actions = np.empty((len(match), policy.layout.action_size), np.float32)
+        histories = np.empty_like(inputs.history)
+        for turn in np.unique(match % len(networks)):
+            own = match % len(networks) == turn
+            action, sampled, histories[own] = networks[turn](*(torch.tensor(part[own]).float() for part in inputs))
+            actions[own] = action if config.cast.plays == "action" else sampled
+        return actions, histories
+
+    with torch.random.fork_rng([]), torch.no_grad():
         torch.manual_seed(seeds[0])
-        for some in np.array_split(seeds, 1 if barely_trained else min(NETWORKS, len(seeds))):
-            network = _untrained(policy, config.seed if barely_trained else int(some[0]))
-            act = partial(_act, network, config.cast.plays)
-            episodes += evaluator.play(personality[None], some.tolist(), [context], act)[0][0]
-    return episodes
-
-
-def _act(policy: Policy, plays: Plays, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
-    action, sampled_action, history = policy(*(torch.tensor(part, dtype=torch.float32) for part in inputs))
-    return (action if plays == "action" else sampled_action).numpy(), history.numpy()
+        return evaluator.play_each(np.tile(personality, (len(seeds), 1)), seeds, context, act)
 
 
 def _untrained(policy: Policy, seed: int) -> Policy:

@@ -16,7 +16,7 @@ from duplex_sdk.config import Config
 from duplex_sdk.errors import some
 from duplex_sdk.results.controls import Controls, DialResponse
 from duplex_sdk.results.figures import CharacterFigures, Figures, describe_context
-from duplex_sdk.results.verdicts import STALLING, has_room
+from duplex_sdk.results.verdicts import FIRST_EPISODES, STALLING, has_room
 
 TIGHT_SHARE = 0.4  # a character with no more of its own style than this was lost to the floor
 LEAST_USEFUL_STEPS = 50_000
@@ -29,7 +29,10 @@ class Diagnosis:
     config: Config
     made: Collection[str]  # the characters that the designer made
     steps: int  # of training
-    seconds: float
+    seconds: float  # as budget.minutes counts them
+    hurried: bool = False  # the finish left something undone for want of time
+    undecided: bool = False  # and more episodes would still settle some verdict
+    calibrated: bool = True
     updated: bool = True  # whether training changed the network at all
     changed_files: Sequence[str] = ()  # of the game, since training
     figures_are_current: bool = True  # measured in the game as it now is
@@ -37,7 +40,7 @@ class Diagnosis:
     def problems(self) -> list[str]:
         """A duplicate or a constant trait counts only if it is so in every context; a miss counts in any."""
         figures = self.figures
-        problems = [*self.changed_game(), *self._nothing_learned()]
+        problems = [*self.changed_game(), *self._nothing_learned(), *self._out_of_time()]
         if figures.not_measured:
             problems.append(self.not_measured(figures.not_measured))
         for character in figures.characters:
@@ -98,6 +101,10 @@ class Diagnosis:
     def _nothing_learned(self) -> Iterator[str]:
         if not self.updated:
             yield f"Nothing was learned: the budget ended before the network's first update. {self._train_longer}."
+        elif self.undecided:
+            return
+        elif not self.figures.learned and self.figures.episodes < FIRST_EPISODES:
+            yield "These are too few episodes to tell whether anything was learned. Run `duplex evaluate RUN`."
         elif not self.figures.learned:
             yield (
                 "Nothing was learned: no character clearly beats random play and an untrained network. "
@@ -106,6 +113,25 @@ class Diagnosis:
         else:
             for part in (part for part in self._parts if not part.learned):
                 yield f"Nobody clearly beats random play{_where(part)}. {self._train_longer}, or check the reward."
+
+    def _out_of_time(self) -> Iterator[str]:
+        if not (self.hurried and self.updated):
+            return
+        undone = []
+        unconfirmed = [c.name for c in self.figures.characters if c.difficulty == 1 and not c.meets_floor]
+        if self.undecided and not self.figures.learned:
+            undone.append("to tell whether anything was learned")
+        elif self.undecided and unconfirmed:
+            undone.append(f"to confirm the quality floor for {some(unconfirmed)}")
+        if self.config.cast.calibrate and not self.calibrated:
+            undone.append("to calibrate the controls")
+        if self.figures.crowd_return is None:
+            undone.append("to try a crowd")
+        yield (
+            f"budget.minutes left too little time {', or '.join(undone) or 'for all of the last checks'}. "
+            "To complete the cast without training it further, run "
+            f"`duplex train --out RUN --resume --set budget.minutes=null --set budget.steps={self.steps}`."
+        )
 
     def _in_contexts(self, name: str) -> Iterator[tuple[Figures, CharacterFigures]]:
         return ((part, own) for part in self._parts for own in part.characters if own.name == name and part.learned)
@@ -125,7 +151,7 @@ class Diagnosis:
         if own.quality < floor:
             surely = "is" if own.quality_high < floor else "is probably"
             yield f"{name} {surely} under the quality floor{where}: {interval}. {remedy}."
-        else:
+        elif not self.undecided:
             yield (
                 f"{name} is too near the quality floor to confirm{where}: {interval}, in {own.episodes} episodes. "
                 f"More may settle it, as in `duplex evaluate RUN --episodes {max(4 * own.episodes, 200)}`. "
@@ -145,7 +171,7 @@ class Diagnosis:
                 return
 
     def _duplicate(self, character: CharacterFigures) -> Iterator[str]:
-        if not character.duplicate_of:
+        if not character.duplicate_of or (self.undecided and character.episodes < FIRST_EPISODES):
             return
         floor = self.figures.quality_floor
         diversity = self.config.algorithm.diversity

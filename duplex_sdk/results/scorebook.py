@@ -61,6 +61,12 @@ class Scorebook(BaseModel):
     def has(self, player: str) -> bool:
         return any(player in page.samples for page in self.pages)
 
+    def random_returns(self) -> tuple[np.ndarray, np.ndarray]:
+        """Random play's mean and its error in each context. A whole page stands in for a part that it never met."""
+        pages = [part if RANDOM in part.samples else page for page in self.pages for part in page.parts or [page]]
+        samples = [page.samples[RANDOM] for page in pages]
+        return np.array([each.mean_return for each in samples]), np.array([each.return_error for each in samples])
+
     def keep_larger(self, other: "Scorebook") -> None:
         """Take over each sample of the same seeds that has more episodes in the `other` book."""
         for page in self.pages:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from duplex_sdk.results.quality import quality
-from duplex_sdk.results.scorebook import RANDOM, UNTRAINED, Page, Scorebook, covariance
+from duplex_sdk.results.scorebook import RANDOM, UNTRAINED, Page, Sample, Scorebook, covariance
 
 STANDARD_ERRORS = 2  # either side of a mean, which is about a 95% interval
 TAIL = NormalDist().cdf(-STANDARD_ERRORS)
+FIRST_EPISODES = 16  # of a character in each context; fewer seldom settle anything
 UNSEEN_MISHAPS = 3  # the rule of three: what n episodes never showed may still happen in 3 of n
 CONTENDING = 0.5  # the quality from which a rival might turn out to be the best
 ROOM = 0.5  # of the way from the floor to the best
@@ -44,7 +45,7 @@ def standings(page: Page, players: Sequence[str], rivals: Sequence[str]) -> dict
 
     # [player, rival]: q = (x − r) / (b − r) moves as x − q b − (1 − q) r does, over b − r.
     q = quality(means[:, None], bars, random)
-    shared = covariance(samples)
+    shared = _cautious_covariance(samples)
     variance = (
         shared.diagonal()[:, None]
         + q**2 * shared.diagonal()[: len(rivals)]
@@ -62,7 +63,7 @@ def standings(page: Page, players: Sequence[str], rivals: Sequence[str]) -> dict
     found = {}
     for player in players:
         i = everyone.index(player)
-        high = q[i, best] + luck[i, best]
+        high = q[i, best] + luck[i, best] if episodes[i] > 1 else max(q[i, best], 1)
         high = min(high, 1) if player in rivals else high
         found[player] = Standing(q[i, best], lows[i].min(), high, rivals[best], rivals[lows[i].argmin()])
     return found
@@ -88,12 +89,29 @@ def falling_short(pages: Sequence[Page], players: Sequence[str], floor: float) -
     return np.flatnonzero((lows < floor) & ~has_room(qualities, floor)).tolist()
 
 
+def clearly_under(pages: Sequence[Page], players: Sequence[str], floor: float) -> list[int]:
+    """The places of those whose whole interval is under the floor in some context."""
+    found = [standings(page, players, players) for page in pages if beats_random(page, players)]
+    return [i for i, player in enumerate(players) if any(standing[player].high < floor for standing in found)]
+
+
 def lead_over(page: Page, player: str, other: str) -> tuple[float, float]:
     """How far one player's mean return is above another's, and how much of that luck could explain."""
     samples = [page.samples[player], page.samples[other]]
+    lead = samples[0].mean_return - samples[1].mean_return
+    if min(sample.episodes for sample in samples) == 1:  # which shows nothing of how returns vary
+        return lead, np.inf
     contrast = np.array([1, -1])
-    variance = contrast @ covariance(samples) @ contrast
-    return samples[0].mean_return - samples[1].mean_return, STANDARD_ERRORS * np.sqrt(max(variance, 0))
+    variance = contrast @ _cautious_covariance(samples) @ contrast
+    return lead, STANDARD_ERRORS * np.sqrt(max(variance, 0))
+
+
+def _cautious_covariance(samples: Sequence[Sample]) -> np.ndarray:
+    """Few episodes may understate their own error, so each is widened to Student's t, by the Cornish-Fisher series."""
+    freedom = np.array([max(sample.episodes - 1, 1) for sample in samples])
+    square = STANDARD_ERRORS**2
+    widening = 1 + (square + 1) / (4 * freedom) + (5 * square**2 + 16 * square + 3) / (96 * freedom**2)
+    return covariance(samples) * np.outer(widening, widening)
 
 
 def best_of(page: Page, players: Sequence[str]) -> str:

@@ -10,7 +10,8 @@ from duplex_sdk.envs.open import open_world
 from duplex_sdk.errors import DuplexError
 from duplex_sdk.evaluation.crowds import with_crowd
 from duplex_sdk.evaluation.evaluator import Evaluator
-from duplex_sdk.evaluation.measuring import FIRST_EPISODES, Measurer, Plan, episodes_of, evaluation_grid, pages_for
+from duplex_sdk.evaluation.measuring import Measurer, evaluation_grid, pages_for
+from duplex_sdk.evaluation.planning import Plan, episodes_of
 from duplex_sdk.evaluation.rollouts import EVALUATION_SEED
 from duplex_sdk.networks.policy import Policy
 from duplex_sdk.results.diagnoses import Diagnosis
@@ -21,6 +22,7 @@ from duplex_sdk.results.roster import Roster
 from duplex_sdk.results.scorebook import RANDOM, Scorebook
 from duplex_sdk.results.shipped import Shipped, shipped_controls
 from duplex_sdk.results.summary import summarise
+from duplex_sdk.results.verdicts import FIRST_EPISODES
 from duplex_sdk.storage.folder import RunFolder
 from duplex_sdk.storage.measurements import Measurements
 from duplex_sdk.storage.outcome import Outcome
@@ -69,7 +71,7 @@ class Keeper:
         book = Scorebook(seed=EVALUATION_SEED, pages=pages, drift=known.drift if known else None).model_copy(deep=True)
         plan = Plan(book, lineup, self.config.cast.quality_floor, self.outcome.steps)
         # A Unity game would have to be launched, or wait for the designer to press Play.
-        if any(plan.wanted()) and not self.config.env.player:
+        if plan.wanted() and not self.config.env.player:
             try:
                 with self._measurer(book) as measurer:
                     measurer.settle(lineup)
@@ -131,7 +133,10 @@ class Keeper:
             self.config,
             made=[name for name, own in ids.items() if own is None],
             steps=outcome.steps,
-            seconds=outcome.seconds,
+            seconds=outcome.budget_seconds,
+            hurried=outcome.hurried,
+            undecided=outcome.hurried and bool(Plan(book, self.trained, figures.quality_floor, outcome.steps).wanted()),
+            calibrated=outcome.calibrated,
             updated=book.drift != 0,
             changed_files=self.measurements.changed_files,
             figures_are_current=is_current,

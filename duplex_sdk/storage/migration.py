@@ -109,6 +109,8 @@ def migrated_outcome(old: Json, old_weights: State) -> Json:
     return {
         "steps": old["steps"],
         "seconds": old["seconds"],
+        "budget_seconds": old["seconds"],
+        "hurried": False,
         "trait_scales": old["trait_scales"],
         "trained_on": {},
         "book": {"seed": figures["seed"], "pages": pages},

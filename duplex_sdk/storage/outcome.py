@@ -21,7 +21,9 @@ class Outcome(BaseModel):
     """What is known of a finished cast. The characters are under training's names."""
 
     steps: int
-    seconds: float
+    seconds: float  # of training alone
+    budget_seconds: float  # of all the commands that led to this cast, as budget.minutes counts them
+    hurried: bool  # the finish left something undone for want of time
     trait_scales: dict[str, float]
     trained_on: dict[str, str]  # the fingerprint of the game's files
     book: Scorebook

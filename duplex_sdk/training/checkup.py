@@ -5,7 +5,6 @@ from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from duplex_sdk.algorithms.common.backend import Backend, choose_backend
 from duplex_sdk.algorithms.registry import algorithm_of
@@ -16,17 +15,17 @@ from duplex_sdk.envs.open import open_world
 from duplex_sdk.envs.python.making import make_env
 from duplex_sdk.envs.python.wrappers import left_behind
 from duplex_sdk.envs.teams import AgainstOpponent
+from duplex_sdk.envs.world import World
 from duplex_sdk.errors import some
-from duplex_sdk.evaluation.rollouts import BASELINE_SEED, play_at_random
+from duplex_sdk.evaluation.rollouts import play_at_random
 from duplex_sdk.export.verify import verified_graph
 from duplex_sdk.networks.policy import Policy
 from duplex_sdk.spec.contexts import Setting
 from duplex_sdk.spec.spaces import Field, Layout
-from duplex_sdk.training.run import new_learner
-from duplex_sdk.training.sampling import sample_game
-
-LEAST_ROUNDS = 10  # of episodes in each copy of the game
-CHECK_EPISODES = 16
+from duplex_sdk.training.baseline import Baseline, play_baseline
+from duplex_sdk.training.forecast import Forecast, budget_warnings, forecast, training_pace
+from duplex_sdk.training.run import new_learner, own_torch_settings
+from duplex_sdk.training.timekeeper import Spent, Timekeeper
 
 
 class Checkup(NamedTuple):
@@ -37,6 +36,7 @@ class Checkup(NamedTuple):
     steps_per_second: float  # how fast the game runs
     two_teams: bool  # whether quality will be measured against a fixed opponent
     warnings: list[str]  # what may spoil training, each with its remedy
+    forecast: Forecast  # what the budget will buy
 
     def __str__(self) -> str:
         layout = self.layout
@@ -51,57 +51,53 @@ class Checkup(NamedTuple):
             f"  traits: {some(layout.traits, 8)}",
             f"  random play: return {self.random_return:.5g} in {self.episode_length:.0f} steps",
             f"  the game runs {self.steps_per_second:,.0f} steps/s; learning will be on {backend.device}, {how}",
+            f"  {self.forecast}",
         ]
         return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings])
 
 
 def check_game(config: Config) -> Checkup:
     to_yaml(config)  # refuses what a run could not store
-    with closing(open_world(config)) as world, torch.random.fork_rng([]):
+    timekeeper = Timekeeper(config, Spent(), time.perf_counter())
+    with closing(open_world(config)) as world, own_torch_settings(config.seed):
         policy = algorithm_of(config).policy(world.layout, config).requires_grad_(False)
         backend = choose_backend(config)
         verified_graph(policy)
-        seeds = range(BASELINE_SEED, BASELINE_SEED + CHECK_EPISODES)
-        usual, *others = config.context_space.drawn_grid()
-        first = play_at_random(world, policy, seeds, usual)
-        began = time.perf_counter()
-        again = play_at_random(world, policy, seeds, usual)
-        speed = sum(episode.length for episode in again) / (time.perf_counter() - began)
-        elsewhere = play_at_random(world, policy, seeds, others[-1]) if others else []
-        sample = sample_game(world)
-        new_learner(config, world)  # refuses a replay that cannot fit in memory
+        # It refuses a replay that cannot fit in memory.
+        learner = new_learner(config.model_copy(update={"compile": False}), world)
+        baseline = play_baseline(world, policy, timekeeper)
+        timekeeper.begin_training()
+        first = baseline.episodes[0]
+        usual = config.context_space.drawn_grid()[0]
+        again = _played_again(world, policy, baseline, usual)
+        learner.set_baseline(first, world.time_limit)
+        expected = forecast(timekeeper, training_pace(world, learner, timekeeper))
 
-    speed = max(speed, sample.steps_per_second)  # the first counts a team as one, and waits for the longest episode
-    warnings = sample.warnings + _budget_warnings(config, speed)
+    warnings = [*baseline.warnings, *budget_warnings(timekeeper, expected, min(world.matches, config.env.copies))]
     in_python = config.env.player is None  # a Unity scene cannot be held to a seed
     if in_python and (wrappers := _wrappers(config)):
         warnings.append(
             f"The exported model does not include the game's wrappers: {some(wrappers)}. Whatever they do to "
             "observations and actions, the shipped game has to do too. Returns are those that the wrappers give."
         )
-    if in_python and elsewhere and _outcomes(elsewhere) == _outcomes(first):
+    if in_python and len(baseline.episodes) > 1 and _outcomes(baseline.episodes[-1]) == _outcomes(first):
         warnings.append("The contexts change nothing in random play. Read them from the options that reset() gets.")
     if in_python and _outcomes(again) != _outcomes(first):
-        warnings.append(_why_no_repeat(config, policy, seeds, usual, first))
+        warnings.append(_why_no_repeat(config, policy, baseline, usual))
     if any(episode.length >= config.env.max_episode_steps for episode in first):
         warnings.append(f"Episodes are cut off at env.max_episode_steps, {config.env.max_episode_steps:,} steps.")
-    if np.ptp([episode.score for episode in first]) == 0:
+    if len(first) > 1 and np.ptp([episode.score for episode in first]) == 0:
         warnings.append("Random play always had the same return, so learning may be slow. Reward progress as well.")
     unmoved = np.array(world.layout.traits)[np.ptp([episode.traits for episode in first], axis=0) == 0]
-    if config.traits and len(unmoved):
+    if config.traits and len(first) > 1 and len(unmoved):
         warnings.append(
             f"Random play never changed {some(unmoved.tolist())}. Characters differ only in what they can change."
         )
     length = float(np.mean([episode.length for episode in first]))
-    if config.budget.spent(int(LEAST_ROUNDS * min(world.matches, config.env.copies) * length), 0) > 1:
-        warnings.append(
-            "Few episodes fit in budget.steps, and training needs whole episodes to judge the characters. "
-            "Raise budget.steps, or lower env.copies."
-        )
+    random_return = float(np.mean([episode.score for episode in first]))
+    speed = 1 / timekeeper.step_seconds
     two_teams = isinstance(world, AgainstOpponent)
-    return Checkup(
-        world.layout, backend, float(np.mean([episode.score for episode in first])), length, speed, two_teams, warnings
-    )
+    return Checkup(world.layout, backend, random_return, length, speed, two_teams, warnings, expected)
 
 
 def _describe(field: Field) -> str:
@@ -116,19 +112,6 @@ def _describe(field: Field) -> str:
     return text if field.kind == "numbers" else f"{text}, as {field.kind}"
 
 
-def _budget_warnings(config: Config, speed: float) -> list[str]:
-    warmup = config.algorithm.steps_before_learning
-    start = f"Learning starts after algorithm.warmup_steps, {warmup:,} steps"
-    if config.budget.spent(warmup, 0) >= 1:
-        return [f"{start}, and budget.steps ends by then, so nothing would be learned. Raise it to many times that."]
-    if config.budget.spent(0, warmup / speed) >= 1:
-        return [
-            f"{start}, which take this game {warmup / speed / 60:.2g} minutes. budget.minutes ends by then, so nothing "
-            "would be learned. Raise it to many times that."
-        ]
-    return []
-
-
 def _wrappers(config: Config) -> list[str]:
     with blaming_the_game():
         env = make_env(config.env)
@@ -138,12 +121,16 @@ def _wrappers(config: Config) -> list[str]:
     return names
 
 
-def _why_no_repeat(config: Config, policy: Policy, seeds: range, context: Setting, first: list[Episode]) -> str:
-    """If new copies of the game play the `first` episodes again, then it was playing them that changed the old ones."""
+def _played_again(world: World, policy: Policy, baseline: Baseline, context: Setting) -> list[Episode]:
+    return [episode for seeds in baseline.rounds for episode in play_at_random(world, policy, seeds, context)]
+
+
+def _why_no_repeat(config: Config, policy: Policy, baseline: Baseline, context: Setting) -> str:
+    """If new copies of the game play the `baseline` again, then it was playing it that changed the old ones."""
     with closing(open_world(config)) as world:
-        afresh = play_at_random(world, policy, seeds, context)
+        afresh = _played_again(world, policy, baseline, context)
     problem = "The game does not repeat from its seed, so runs will not either."
-    if _outcomes(afresh) == _outcomes(first):
+    if _outcomes(afresh) == _outcomes(baseline.episodes[0]):
         return f"{problem} A new copy does, so the game or a wrapper keeps something that reset(seed) should clear."
     return f"{problem} Look for random numbers that are not from self.np_random, a clock, or state that copies share."
 

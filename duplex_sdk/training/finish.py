@@ -1,15 +1,16 @@
 """From a trained network to a finished cast: the floor, the controls, the figures and the names."""
 
 import logging
+import math
 
 from rich.console import Console
 
 from duplex_sdk.algorithms.base import Learner
 from duplex_sdk.algorithms.common.state import snapshot
 from duplex_sdk.algorithms.registry import algorithm_of
-from duplex_sdk.config import Config
 from duplex_sdk.envs.world import World
 from duplex_sdk.errors import ConfigError, DuplexError
+from duplex_sdk.evaluation.allowance import OUTSIDE_SHARE, Allowance
 from duplex_sdk.evaluation.calibration import Calibrator
 from duplex_sdk.evaluation.crowds import fit_crowd, with_crowd
 from duplex_sdk.evaluation.evaluator import Evaluator
@@ -20,43 +21,45 @@ from duplex_sdk.results.figures import Figures
 from duplex_sdk.results.lineup import Lineup
 from duplex_sdk.results.names import corrected_names, descriptive_names
 from duplex_sdk.results.roster import Roster, first_roster
-from duplex_sdk.results.scorebook import Scorebook
+from duplex_sdk.results.scorebook import RANDOM, Scorebook
 from duplex_sdk.results.summary import summarise
 from duplex_sdk.storage.folder import RunFolder
 from duplex_sdk.storage.measurements import game_version
 from duplex_sdk.storage.outcome import Outcome
 from duplex_sdk.system.files import write_atomically
+from duplex_sdk.training.baseline import Baseline
+from duplex_sdk.training.timekeeper import Timekeeper
 
 logger = logging.getLogger(__name__)
 
 
 def finish(
-    config: Config,
+    timekeeper: Timekeeper,
     world: World,
     learner: Learner,
-    seconds: float,
+    baseline: Baseline,
     folder: RunFolder,
     console: Console,
     parent: RunFolder | None,
 ) -> None:
-    """`parent` is the run that this one started warm from."""
+    """What matters most comes first, in case time runs out. `parent` is the run that this one started warm from."""
+    timekeeper.begin_finish()
+    config = timekeeper.config
     console.print("Confirming the cast on unseen episodes.")
     policy = learner.policy.cpu()
     scales = learner.collector.game.trait_scales()
     steps = int(learner.collector.steps)
     weights, former = next((run.load_cast() for run in (folder, parent) if run and run.cast.exists()), ({}, None))
-    evaluator = Evaluator(world, policy, config)
+    # Where the clock ended training, it is time that the finish has to keep to.
+    spare = math.inf if timekeeper.ended_training else OUTSIDE_SHARE * steps - baseline.steps
+    allowance = Allowance(spare, timekeeper.episode_steps, timekeeper.steps_left)
+    evaluator = Evaluator(world, policy, config, allowance=allowance)
     book = Scorebook(seed=EVALUATION_SEED, pages=pages_for(config, evaluator.grid))
     measurer = Measurer(evaluator, book, steps)
+    for page, episodes in zip(book.pages, baseline.episodes, strict=True):
+        measurer.enter(page, RANDOM, episodes)
     reins = algorithm_of(config).finish(measurer, scales, weights)
-    controls = Controls()
-    if config.cast.calibrate:
-        calibrator = Calibrator(evaluator, book, scales, steps)
-        console.print(
-            f"Calibrating the controls on about {calibrator.cost:,} episodes. Training is saved; to finish without "
-            "this, stop and add --resume --set cast.calibrate=false."
-        )
-        controls = calibrator.calibrate()
+    controls = _calibrate(measurer, scales, console) if config.cast.calibrate else None
     crowd_reach = fit_crowd(measurer)
 
     trained = Lineup.of_trained(policy.personalities())
@@ -76,18 +79,33 @@ def finish(
         measurer.settle(with_crowd(trained.shipping(roster.characters), policy.space, crowd_reach))
     outcome = Outcome(
         steps=steps,
-        seconds=seconds,
+        seconds=timekeeper.training_seconds,
+        budget_seconds=timekeeper.charged_seconds,
+        hurried=allowance.ran_out,
         trait_scales=scales,
         trained_on=folder.read_description().game,
         book=book,
         game=game_version(folder, config),
         reins=reins,
-        controls=controls,
-        calibrated=config.cast.calibrate,
+        controls=controls or Controls(),
+        calibrated=controls is not None,
         crowd_reach=crowd_reach,
         names=names,
     )
     folder.save_cast(snapshot(policy.state_dict()), outcome)
+
+
+def _calibrate(measurer: Measurer, trait_scales: dict[str, float], console: Console) -> Controls | None:
+    """None if there is no time for it."""
+    allowance = measurer.evaluator.allowance
+    calibrator = Calibrator(measurer, trait_scales)
+    if not allowance.grants(calibrator.least_cost):
+        return None
+    console.print(
+        "Calibrating the controls. Training is saved; to finish without this, stop and add "
+        "--resume --set cast.calibrate=false."
+    )
+    return calibrator.calibrate()
 
 
 def _correct_names(roster: Roster, figures: Figures, ours: list[str] | None, console: Console) -> list[str]:

@@ -12,47 +12,46 @@ import torch
 from duplex_sdk.algorithms.base import Learner, whole_state
 from duplex_sdk.algorithms.common.state import join, part, restore, snapshot
 from duplex_sdk.config import Config
+from duplex_sdk.envs.episodes import Tally
 from duplex_sdk.envs.world import TRAINING_SEEDS, Rows, World
-from duplex_sdk.evaluation.rollouts import BASELINE_SEED, play_at_random
 from duplex_sdk.storage.arrays import reading
 from duplex_sdk.storage.folder import RunFolder
 from duplex_sdk.training.monitor import Moment, Monitor
+from duplex_sdk.training.timekeeper import Timekeeper
 
-BASELINE_EPISODES = 32
 SAVE_EVERY_SECONDS = 60
 SAVE_EVERY_SHARE = 0.1  # of the budget
 
 
 def run_loop(
-    config: Config, world: World, learner: Learner, folder: RunFolder, monitor: Monitor, warm: bool = False
-) -> float:
-    """Train until the budget is spent, from the checkpoint if there is one. Returns the seconds of training."""
+    timekeeper: Timekeeper, world: World, learner: Learner, folder: RunFolder, monitor: Monitor, warm: bool = False
+) -> None:
+    """Train until its part of the budget is spent, from the checkpoint if there is one."""
+    config = timekeeper.config
     if folder.started:
-        rows, seconds = _restore(config, world, learner, folder)
+        rows = _restore(config, world, learner, folder)
     else:
-        seconds = 0.0
-        rows = _begin(config, world, learner, folder)
+        folder.checkpoints.load_replay(learner.collector.replay, 0)
+        rows = _start(config, world, 0)
         if warm:  # or a resume would begin cold
-            _save(world, learner, folder, rows, seconds)
+            _save(world, learner, folder, rows, 0.0)
 
     steps = learner.collector.steps  # which the learner counts up in place
-    progress = config.budget.spent(int(steps), seconds)
-    saved = Moment(progress, seconds)
-    patience = config.env.unity.timeout if config.env.player else config.env.timeout
-    last_took = 0.0
+    tally = Tally(world.layout, world.seats)
+    timekeeper.begin_training()
+    progress = timekeeper.progress(int(steps))
+    saved = Moment(progress, timekeeper.training_seconds)
     with _stop_requests() as stop:
         while progress < 1:
-            began = time.perf_counter()
             learner.observe(rows)
             world.send(learner.act())
             learner.learn(progress)
             rows = world.receive()
-            took = time.perf_counter() - began
-            # A hung worker or a sleeping computer was not training. A game that is always this slow is.
-            if not took >= patience > last_took:
-                seconds += took
-            last_took = took
-            progress = config.budget.spent(int(steps), seconds)
+            timekeeper.lap()
+            for episode in tally.add(rows) if timekeeper.is_limited else ():
+                timekeeper.note_episode(episode.length)
+            seconds = timekeeper.training_seconds
+            progress = timekeeper.progress(int(steps))
             monitor.tick(progress, seconds)
 
             stopping = stop.is_set()
@@ -69,17 +68,6 @@ def run_loop(
                     soft_wrap=True,
                 )
                 raise KeyboardInterrupt
-    return seconds
-
-
-def _begin(config: Config, world: World, learner: Learner, folder: RunFolder) -> Rows:
-    folder.checkpoints.load_replay(learner.collector.replay, 0)
-    seeds = range(BASELINE_SEED, BASELINE_SEED + BASELINE_EPISODES)
-    baseline = []
-    for context in config.context_space.drawn_grid():
-        baseline += play_at_random(world, learner.policy, seeds, context)
-    learner.set_baseline(baseline, world.time_limit)
-    return _start(config, world, 0)
 
 
 def _start(config: Config, world: World, steps: int) -> Rows:
@@ -99,7 +87,7 @@ def _save(world: World, learner: Learner, folder: RunFolder, rows: Rows, seconds
     folder.checkpoints.save(state, learner.collector.replay)
 
 
-def _restore(config: Config, world: World, learner: Learner, folder: RunFolder) -> tuple[Rows, float]:
+def _restore(config: Config, world: World, learner: Learner, folder: RunFolder) -> Rows:
     state = folder.checkpoints.load()
     with reading(folder.checkpoints.files()[0]):
         folder.checkpoints.load_replay(learner.collector.replay, int(state["learner.replay.count"]))
@@ -108,7 +96,7 @@ def _restore(config: Config, world: World, learner: Learner, folder: RunFolder) 
         if not world.restore(part(state, "world")):
             rows = _start(config, world, int(learner.collector.steps))
         torch.set_rng_state(torch.tensor(state["loop.random"]))
-        return rows, float(state["loop.seconds"])
+        return rows
 
 
 @contextmanager

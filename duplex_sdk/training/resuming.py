@@ -10,6 +10,7 @@ from duplex_sdk.config.paths import with_paths
 from duplex_sdk.config.schema import Budget
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.storage.folder import RunFolder, fingerprint
+from duplex_sdk.training.timekeeper import Spent
 from duplex_sdk.training.warm import misfit
 
 FREE = ("also_evaluate", "budget", "device", "compile", "precision")
@@ -31,6 +32,14 @@ def require_same_run(new: Config, old: Config, folder: RunFolder) -> None:
     )
 
 
+def spent_on(folder: RunFolder) -> Spent:
+    steps, seconds = folder.checkpoints.progress()
+    if not folder.cast.exists():
+        return Spent(steps, seconds)
+    outcome = folder.load_cast()[1]
+    return Spent(steps, seconds, outcome.seconds, outcome.budget_seconds)
+
+
 def extended(new: Budget, old: Budget, steps: int, seconds: float) -> Budget:
     """Whoever raises one limit of a run that the other has ended wants it to go on, so that other is dropped."""
     by_steps = new.model_copy(update={"minutes": None})
@@ -50,7 +59,7 @@ def finished_notice(budget: Budget, steps: int, seconds: float, folder: RunFolde
     if budget.steps and steps >= budget.steps:
         reached.append(f"budget.steps ({budget.steps:,})")
         raised += f" --set budget.steps={2 * steps}"
-    if budget.minutes and seconds / 60 >= budget.minutes:
+    if budget.minutes and seconds >= 60 * budget.minutes:
         reached.append(f"budget.minutes ({budget.minutes:g})")
         raised += f" --set budget.minutes={math.ceil(2 * seconds / 60)}"
     return (

@@ -18,11 +18,12 @@ from duplex_sdk.errors import ConfigError
 from duplex_sdk.results.roster import Roster
 from duplex_sdk.storage.folder import RunFolder
 from duplex_sdk.system.files import write_atomically
+from duplex_sdk.training.baseline import play_baseline
 from duplex_sdk.training.finish import finish
 from duplex_sdk.training.loop import run_loop
 from duplex_sdk.training.monitor import Monitor
-from duplex_sdk.training.resuming import extended, finished_notice, require_same_run
-from duplex_sdk.training.sampling import warn_of_faint_numbers
+from duplex_sdk.training.resuming import extended, finished_notice, require_same_run, spent_on
+from duplex_sdk.training.timekeeper import Timekeeper
 from duplex_sdk.training.warm import layout_misfit, misfit
 
 logger = logging.getLogger(__name__)
@@ -38,12 +39,14 @@ def train_run(
     folder: RunFolder,
     resume: bool,
     console: Console,
+    began: float,
     parent: RunFolder | None = None,
     own_config: bool = False,
 ) -> Config:
     """Returns the config as it was trained.
 
-    `parent` is a run to start warm from. `own_config` says that the config was read from the run itself.
+    `began` is when the command did, by `time.perf_counter`. `parent` is a run to start warm from.
+    `own_config` says that the config was read from the run itself.
     """
     with folder.claimed(resume):
         if folder.started:
@@ -53,7 +56,8 @@ def train_run(
                 config = _with_room(config, stored, folder, console)
             if _left_as_finished(config, stored, folder, console):
                 return config
-        trains = config.budget.spent(*folder.checkpoints.progress()) < 1
+        before = spent_on(folder)
+        timekeeper = Timekeeper(config, before, began)
         if folder.started and (changed := folder.changed_game_files(config)):
             logger.warning(
                 "%s changed since %s was trained, and what it learned from the earlier game stays. "
@@ -62,26 +66,32 @@ def train_run(
                 folder.path,
             )
         trained = folder.read_layout() if folder.started else None
-        with closing(open_world(config, trained)) as world, _own_torch_settings(config.seed):
+        with closing(open_world(config, trained)) as world, own_torch_settings(config.seed):
             learner = new_learner(config, world)
             if trained:
                 trained.require_same(world.layout)
             else:
-                warn_of_faint_numbers(world)
                 _begin(learner, config, folder, parent)
+            baseline = play_baseline(world, learner.policy, timekeeper)
+            if not trained:
+                for warning in baseline.warnings:
+                    logger.warning(warning)
+                learner.set_baseline([episode for own in baseline.episodes for episode in own], world.time_limit)
+            trains = config.budget.spent(before.steps, before.seconds) < 1
             folder.describe(config, world.layout, trains)
             if choose_backend(config).native and trains:
                 console.print("Compiling for this game: about half a minute the first time, and no time after that.")
                 learner.compile()
             with _inherited_names(folder, parent), closing(Monitor(learner, folder.events, console)) as monitor:
-                seconds = run_loop(config, world, learner, folder, monitor, warm=parent is not None)
+                run_loop(timekeeper, world, learner, folder, monitor, warm=parent is not None)
 
-            finish(config, world, learner, seconds, folder, console, parent)
+            finish(timekeeper, world, learner, baseline, folder, console, parent)
     return config
 
 
 def _with_room(config: Config, stored: Config, folder: RunFolder, console: Console) -> Config:
-    budget = extended(config.budget, stored.budget, *folder.checkpoints.progress())
+    before = spent_on(folder)
+    budget = extended(config.budget, stored.budget, before.steps, before.seconds)
     if budget != config.budget:
         limit = f"{budget.steps:,} steps" if budget.steps else f"{budget.minutes:g} minutes"
         console.print(f"Training on to {limit} in all, without the limit that ended the run.")
@@ -89,16 +99,19 @@ def _with_room(config: Config, stored: Config, folder: RunFolder, console: Conso
 
 
 def _left_as_finished(config: Config, stored: Config, folder: RunFolder, console: Console) -> bool:
-    """Say so if there is nothing to train or to calibrate."""
+    """Say so if there is nothing to train, to calibrate or to complete."""
     if not folder.cast.exists():
         return False
     outcome = folder.load_cast()[1]
-    if config.budget.spent(outcome.steps, outcome.seconds) < 1 or (config.cast.calibrate and not outcome.calibrated):
+    # What a finish had no time for stays undone until the limit is lifted, or the same command would overrun it.
+    put_off = outcome.hurried and config.budget.minutes and stored.cast.calibrate == config.cast.calibrate
+    undone = outcome.hurried or (config.cast.calibrate and not outcome.calibrated)
+    if config.budget.spent(outcome.steps, outcome.budget_seconds) < 1 or (undone and not put_off):
         return False
     if stored.also_evaluate != config.also_evaluate:
         widened = stored.model_copy(update={"also_evaluate": config.also_evaluate})
         folder.describe(widened, folder.read_layout(), trains=False)
-    console.print(finished_notice(config.budget, outcome.steps, outcome.seconds, folder), soft_wrap=True)
+    console.print(finished_notice(config.budget, outcome.steps, outcome.budget_seconds, folder), soft_wrap=True)
     if changed := folder.changed_game_files(config):
         logger.warning(
             "%s changed since %s was trained. Nothing was trained now, and its figures are those of the earlier game. "
@@ -146,7 +159,7 @@ def _inherited_names(folder: RunFolder, parent: RunFolder | None) -> Iterator[No
 
 
 @contextmanager
-def _own_torch_settings(seed: int) -> Iterator[None]:
+def own_torch_settings(seed: int) -> Iterator[None]:
     """Seed torch and tune it for small networks, leaving the caller's settings as they were."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # products this small lose more to threads than they gain, and workers need the cores

@@ -1,54 +1,50 @@
-"""A moment of random play before training, to find numbers that the networks could not tell apart."""
+"""Watching random play, to time the game and to find numbers that the networks could not tell apart."""
 
-import logging
-import time
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
 from duplex_sdk.algorithms.common.statistics import FLOAT64_NOISE, Moments
-from duplex_sdk.envs.teams import random_actions
-from duplex_sdk.envs.world import FIRST, Rows, World
+from duplex_sdk.envs.world import FIRST, Rows
 from duplex_sdk.errors import GameError, some
 from duplex_sdk.spec.spaces import Field, Layout
 
-logger = logging.getLogger(__name__)
-
-MOST_STEPS = 512
-MOST_ROUNDS = 64
+MOST_STEPS = 2048  # whose numbers are looked at
 WHOLE_NUMBERS = 2**24  # past this, float32 skips some
 LEAST_REWARD = 1e-7  # the learners guard their divisions with constants that would drown smaller ones
 
 
-class Sample(NamedTuple):
-    steps_per_second: float  # of all agents, as the budget counts them
-    warnings: list[str]
+class Sampler:
+    def __init__(self, layout: Layout, clock: Callable[[], float]) -> None:
+        self.layout = layout
+        self.clock = clock
+        self.numbers: list[np.ndarray] = []
+        self.sampled = 0
+        self.shades = {field: np.zeros(2) for field in layout.fields("image") if field.high[0] > 1}
+        self.reports: list[tuple[float, int]] = []  # the seconds and the steps of each
+        self.last = clock()
 
+    def watch(self, rows: Rows) -> None:
+        stepped = rows.status != FIRST
+        self.reports.append((self.clock() - self.last, int(stepped.sum())))
+        if self.sampled < MOST_STEPS:
+            self.numbers.append(rows.table[stepped, : self.layout.columns["observation"].stop])
+            self.sampled += len(self.numbers[-1])
+            for field, seen in self.shades.items():
+                np.maximum(seen, _shades(rows, field), out=seen)
+        self.last = self.clock()
 
-def sample_game(world: World) -> Sample:
-    layout = world.layout
-    random = np.random.default_rng(0)
-    rows = world.start(range(world.matches), restart=True)
-    numbers: list[np.ndarray] = []
-    shades: dict[Field, list[np.ndarray]] = {field: [] for field in layout.fields("image") if field.high[0] > 1}
-    seconds = 0.0
-    while len(numbers) < MOST_ROUNDS and sum(map(len, numbers)) < MOST_STEPS:
-        began = time.perf_counter()
-        world.send(random_actions(layout, rows["mask"][rows.deciding], random))
-        rows = world.receive()
-        seconds += time.perf_counter() - began
-        numbers.append(rows.table[rows.status != FIRST, : layout.columns["observation"].stop])
-        for field, seen in shades.items():
-            seen.append(_shades(rows, field))
-    for field, seen in shades.items():
-        _require_full_range(field, np.max(seen, 0))
-    table = np.concatenate(numbers)
-    return Sample(len(table) / seconds, _too_fine(layout, table))
+    def step_seconds(self) -> float:
+        """How long one agent's step takes, from the fuller half of the reports, since a finish plays many at once."""
+        seconds, steps = np.transpose(self.reports[1:] or self.reports)  # the first waits for the game to warm up
+        full = steps >= steps.max() / 2
+        return float(seconds[full].sum() / steps[full].sum())
 
-
-def warn_of_faint_numbers(world: World) -> None:
-    for warning in sample_game(world).warnings:
-        logger.warning(warning)
+    def warnings(self) -> list[str]:
+        """Raises for a fault that no run could get past."""
+        for field, seen in self.shades.items():
+            _require_full_range(field, seen)
+        return _too_fine(self.layout, np.concatenate(self.numbers))
 
 
 def _shades(rows: Rows, field: Field) -> np.ndarray:

@@ -7,18 +7,19 @@ import torch
 
 from duplex_sdk.algorithms.adap.tuning import TUNING
 from duplex_sdk.algorithms.common.state import State
-from duplex_sdk.evaluation.evaluator import Evaluator
-from duplex_sdk.evaluation.measuring import FIRST_EPISODES, Measurer
+from duplex_sdk.evaluation.measuring import Measurer
 from duplex_sdk.evaluation.rollouts import CONFIRMATION_SEED
 from duplex_sdk.results.figures import VISIBLE, Rein, character_name
 from duplex_sdk.results.lineup import Lineup
 from duplex_sdk.results.quality import quality
 from duplex_sdk.results.scorebook import standard_errors
-from duplex_sdk.results.verdicts import falling_short, has_improved
+from duplex_sdk.results.verdicts import FIRST_EPISODES, falling_short, has_improved
 from duplex_sdk.spec.personality import at_full_skill
 from duplex_sdk.spec.sphere import latents_at
 
 logger = logging.getLogger(__name__)
+
+TIME_SHARE = 0.5  # of the time that is left, for trying candidates
 
 
 def select_latents(measurer: Measurer, trait_scales: dict[str, float], former: State) -> dict[str, Rein]:
@@ -29,8 +30,9 @@ def select_latents(measurer: Measurer, trait_scales: dict[str, float], former: S
         measurer.settle(Lineup.of_trained(layer.personalities()))
         return {}
     kept = former.get("personality.latents", np.empty((0, TUNING.latent_size)))
-    latents = np.vstack([kept, even_sphere(max(TUNING.candidates, TUNING.candidates_each * layer.characters))])
-    returns, passing, traits = _try_candidates(evaluator, at_full_skill(latents), measurer.training_steps)
+    count, episodes = _effort(measurer)
+    latents = np.vstack([kept, even_sphere(count)])
+    returns, passing, traits = _try_candidates(measurer, at_full_skill(latents), episodes)
     traits /= list(trait_scales.values())
     chosen: list[int] = []
     for _ in range(1 + TUNING.replacements):
@@ -41,7 +43,7 @@ def select_latents(measurer: Measurer, trait_scales: dict[str, float], former: S
         for place in (place for place, candidate in enumerate(before) if candidate != chosen[place]):
             measurer.forget(character_name(place))
         failed = [chosen[place] for place in _unconfirmed(measurer)]
-        if not failed:
+        if not failed or not evaluator.allowance.grants(len(failed) * FIRST_EPISODES * evaluator.context_count):
             break
         passing[failed] = False
         returns[failed] = returns.min() - 1
@@ -54,14 +56,27 @@ def select_latents(measurer: Measurer, trait_scales: dict[str, float], former: S
     return {}
 
 
+def _effort(measurer: Measurer) -> tuple[int, int]:
+    """How many candidates to try, and on how many episodes each. Where time is short, the episodes give way first."""
+    evaluator = measurer.evaluator
+    allowance = evaluator.allowance
+    characters = evaluator.policy.characters
+    evaluator.play(at_full_skill(even_sphere(1)), [CONFIRMATION_SEED])  # shows the allowance how long an episode is
+    count = max(TUNING.candidates, TUNING.candidates_each * characters)
+    affordable = TUNING.selection_effort * measurer.training_steps / allowance.episode_steps / evaluator.context_count
+    episodes = int(np.clip(affordable / count, TUNING.least_episodes, FIRST_EPISODES))
+    if not allowance.grants(count * episodes * evaluator.context_count / TIME_SHARE):
+        in_time = TIME_SHARE * allowance.in_time() / evaluator.context_count
+        episodes = max(int(in_time / count), 1)
+        count = int(np.clip(in_time, characters, count))
+    return count, episodes
+
+
 def _try_candidates(
-    evaluator: Evaluator, candidates: np.ndarray, steps: int
+    measurer: Measurer, candidates: np.ndarray, episodes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each candidate's mean return, whether it is safely above the floor, and its mean traits."""
-    random = evaluator.play_at_random(evaluator.seeds(CONFIRMATION_SEED, FIRST_EPISODES))
-    (sample,) = evaluator.play(candidates[:1], evaluator.seeds(CONFIRMATION_SEED, TUNING.least_episodes))
-    one_each = len(candidates) * sum(np.mean([episode.length for episode in part]) for part in sample)
-    episodes = int(np.clip(TUNING.selection_effort * steps / one_each, TUNING.least_episodes, FIRST_EPISODES))
+    evaluator = measurer.evaluator
     records = evaluator.play(candidates, evaluator.seeds(CONFIRMATION_SEED, episodes))
 
     episode_returns = evaluator.returns(records)
@@ -70,7 +85,7 @@ def _try_candidates(
     # Candidates play the same seeds, so only the luck that they do not share with the best one matters.
     best = episode_returns[returns.argmax(0), np.arange(returns.shape[1])]
     luck = np.minimum(standard_errors(episode_returns), np.ma.filled(standard_errors(episode_returns - best), np.inf))
-    cautious = quality(returns - TUNING.caution * luck, returns.max(0), evaluator.returns([random])[0].mean(1))
+    cautious = quality(returns - TUNING.caution * luck, returns.max(0), measurer.book.random_returns()[0])
     passing = np.ma.filled(cautious.min(1), 1) >= floor + TUNING.safety * (1 - floor)
     traits = np.array([np.mean([episode.traits for part in record for episode in part], 0) for record in records])
     return np.array(episode_returns.mean((1, 2))), passing, traits

@@ -29,7 +29,7 @@ def correct_blends(round_: Round) -> list[Pair]:
     reached = dict.fromkeys(pairs, -np.inf)
     for share in CORRECTIONS:
         short = [pair for pair in pairs if reached[pair] < round_.floor]
-        if not short:
+        if not short or (share and not round_.has_time_for(len(short))):
             break
         blends = (1 - share) * _even_blends(round_, short) + share * round_.characters[best]
         for pair, quality in zip(short, round_.qualities(round_.play(blends), caution=1), strict=True):

@@ -62,7 +62,8 @@ def _moves(round_: Round, dial: str, character: int, gaps: np.ndarray, visible: 
     ends[:, _column(round_, dial)] = -1, 1
     played = len(round_.seeds)
     for episodes in DOUBT_EPISODES:
-        if seeds := round_.evaluator.seeds(round_.seeds[0], episodes)[played:]:
+        seeds = round_.evaluator.seeds(round_.seeds[0], episodes)[played:]
+        if seeds and round_.evaluator.allowance.grants(len(ends) * len(seeds) * len(round_.evaluator.grid)):
             low, high = _values(round_, dial, round_.evaluator.play(ends, seeds))
             gaps = np.append(gaps, high - low)
             played += len(seeds)
