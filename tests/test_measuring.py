@@ -82,7 +82,7 @@ def test_random_play_and_crowds_go_the_same_way_in_any_batches():
     crowd = evaluator.policy.personalities()
     for play in (
         lambda seeds: evaluator.play_at_random(seeds)[0],
-        lambda seeds: evaluator.play_crowd(crowd, seeds, {}),
+        lambda seeds: [agent for (agent,) in evaluator.play_crowd(crowd, seeds, {})],
     ):
         whole = [episode.score for episode in play(range(12))]
         assert whole == pytest.approx([episode.score for episode in play(range(5)) + play(range(5, 12))])

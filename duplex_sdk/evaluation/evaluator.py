@@ -89,8 +89,8 @@ class Evaluator:
     def play_at_random(self, seeds: Sequence[int], grid: list[Setting] | None = None) -> Record:
         return [self._play(random_player(self.policy, seeds), seeds, context) for context in grid or self.grid]
 
-    def play_crowd(self, crowd: np.ndarray, seeds: Sequence[int], context: Setting) -> list[Episode]:
-        """Each agent is an individual of the crowd."""
+    def play_crowd(self, crowd: np.ndarray, seeds: Sequence[int], context: Setting) -> list[list[Episode]]:
+        """Each agent is an individual of the crowd. Gives the agents' episodes, match by match."""
         generators = [np.random.default_rng([seed, RANDOM_STREAM]) for seed in seeds]
         worn = np.zeros((self.world.seats, crowd.shape[1]), np.float32)
 
@@ -99,12 +99,15 @@ class Evaluator:
                 worn[rows.seat[row]] = generators[match[row]].choice(crowd)
             return worn[rows.seat]
 
-        return self._play(self._player(dress), seeds, context)
+        return self._play_agents(self._player(dress), seeds, context)
 
     def _play(self, player: Player, seeds: Sequence[int], context: Setting) -> list[Episode]:
+        return list(map(team_episode, self._play_agents(player, seeds, context)))
+
+    def _play_agents(self, player: Player, seeds: Sequence[int], context: Setting) -> list[list[Episode]]:
         matches = play_agents(self.world, player, seeds, context)
         self.allowance.spend(matches)
-        return list(map(team_episode, matches))
+        return matches
 
     def _player(
         self, personalities: Callable[[Rows, np.ndarray], np.ndarray], network: Network | None = None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from duplex_sdk.config import Config
-from duplex_sdk.envs.episodes import Episode
+from duplex_sdk.envs.episodes import Episode, team_episode
 from duplex_sdk.evaluation.evaluator import Evaluator, Record
 from duplex_sdk.evaluation.planning import STRIDE, Counts, Plan, episodes_of
 from duplex_sdk.evaluation.untrained import drift, play_untrained
@@ -111,7 +111,7 @@ class Measurer:
             ),
         }
         if (crowd := lineup.crowd) is not None:
-            others[lineup.crowd_player] = lambda: evaluator.play_crowd(crowd, seeds, context)
+            others[lineup.crowd_player] = lambda: list(map(team_episode, evaluator.play_crowd(crowd, seeds, context)))
         played = {player: others[player]() for player in players if player in others}
         if characters := [player for player in players if player not in others]:
             records = evaluator.play(np.array([lineup.personalities[p] for p in characters]), seeds, [context])
