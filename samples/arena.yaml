@@ -8,4 +8,4 @@ traits:
   loot: {info: loot}        # coins in ten seconds
   dodges: {info: dodges}    # in ten seconds
 cast: {size: 6, quality_floor: 0.8}
-budget: {steps: 1_300_000}
+budget: {steps: 800_000}

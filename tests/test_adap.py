@@ -13,7 +13,6 @@ from test_runs import interrupt_at, weights
 from test_spaces import ACTIONS, OBSERVATIONS, Echo, Quiz, squad
 
 from duplex_sdk import ConfigError
-from duplex_sdk.algorithms.common import compiled
 from duplex_sdk.algorithms.common.state import named_tensors
 from duplex_sdk.envs.open import open_world
 from duplex_sdk.evaluation.rollouts import play_at_random
@@ -137,7 +136,6 @@ def play(config, rounds):
     world = open_world(config)
     learner = new_learner(config, world)
     learner.set_baseline(play_at_random(world, learner.policy, range(4)), world.time_limit)
-    learner.compile()
     rows = world.start(range(world.matches), restart=True)
     for _ in range(rounds):
         learner.observe(rows)
@@ -166,14 +164,13 @@ def test_a_budget_of_less_than_a_rollout_still_learns(run):
     assert RunFolder(run).checkpoints.load()["learner.params.actor.steps"] > 0
 
 
-@pytest.mark.skipif(not compiled.has_compiler(), reason="no C++ compiler")
-def test_compiled_and_eager_steps_agree(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(compiled, "user_cache_path", lambda *_, **__: tmp_path)
-    eager, native = (play(adap_config(Gamepad, "precision=float32", f"compile={c}"), 20) for c in ("false", "true"))
+@pytest.mark.parametrize("model", ["multiplicative", "concatenation"])
+def test_compiled_and_eager_steps_agree(model):
+    configs = (adap_config(Gamepad, f"algorithm.model={model}", f"compile={each}") for each in ("false", "true"))
+    eager, native = (play(config, 20) for config in configs)
     assert native.update.state.params.actor.steps > 0
     for name, tensor in named_tensors(eager.update.state).items():
         assert torch.allclose(tensor, named_tensors(native.update.state)[name], rtol=1e-3, atol=1e-4), name
-    assert "without compiling" not in caplog.text
 
 
 @pytest.mark.parametrize(

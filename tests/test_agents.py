@@ -6,6 +6,7 @@ from functools import partial
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from conftest import small_config, train_small
 from games import Game, TwoRoutes, box
 from gymnasium import spaces
@@ -101,7 +102,7 @@ def collect(config, rounds):
 
 
 def transitions(learner, column):
-    windows, columns = learner.collector.replay.sample(3000, 1)[0], learner.layout.columns
+    windows, columns = torch.stack(learner.collector.replay.sample(3000, 1)[:2], 1), learner.layout.columns
     steps, status = windows[..., columns["observation"].start + column], windows[:, 1, columns["status"].start]
     return {(*pair, ending) for pair, ending in zip(steps.int().tolist(), status.int().tolist(), strict=True)}
 

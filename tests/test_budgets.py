@@ -114,15 +114,15 @@ def test_with_steps_alone_the_clock_changes_nothing(tmp_path, clock):
 
 
 def test_work_outside_training_takes_a_third_of_the_steps_where_the_verdicts_are_clear(run, clock):
-    cast = train(run, "budget.steps=12000", "algorithm.steps_per_update=32", "algorithm.diversity=0", "env.copies=16")
+    cast = train(run, "budget.steps=18000", "algorithm.steps_per_update=32", "algorithm.diversity=0", "env.copies=16")
     assert all(character.meets_floor for character in cast.figures.characters)
     assert outcome(run).calibrated
-    assert clock.steps - outcome(run).steps == pytest.approx(4000, rel=0.05)
+    assert clock.steps - outcome(run).steps == pytest.approx(6000, rel=0.05)
 
 
 def timekeeper(step_seconds, episode_length):
     """Of a ten-minute run that took ten seconds to start."""
-    keeper = Timekeeper(small_config(Slow), Spent(), CLOCK(), CLOCK)
+    keeper = Timekeeper(small_config(Slow, "budget.minutes=10"), Spent(), CLOCK(), CLOCK)
     keeper.step_seconds, keeper.episode_length = step_seconds, episode_length
     CLOCK.now += 10
     keeper.begin_training()

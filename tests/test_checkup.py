@@ -157,7 +157,7 @@ def test_check_says_when_the_budget_ends_before_learning_starts():
             time.sleep(1e-4)
             return super().earn(action)
 
-    assert "budget.steps ends by then" in warnings_of(Gauge, budget={"steps": 4000})
+    assert "budget.steps ends by then" in warnings_of(Gauge, budget={"steps": 400})
     assert "budget.minutes ends by then" in warnings_of(Slow, budget={"minutes": 0.005})
     assert warnings_of(Gauge) == ""
 

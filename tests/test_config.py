@@ -20,7 +20,7 @@ def load(tmp_path):
 
 def test_only_the_environment_is_required(load):
     config = load(HEAD)
-    assert (config.budget.minutes, config.budget.steps, config.cast.quality_floor) == (10, None, 0.8)
+    assert (config.budget.minutes, config.budget.steps, config.cast.quality_floor) == (None, None, 0.8)
 
 
 def test_steps_alone_set_no_time_limit_and_with_minutes_the_nearer_ends_it(load):

@@ -64,7 +64,7 @@ def test_nearness_interpolates_between_anchors_in_their_own_units():
 
 def test_each_context_gets_its_own_cast_and_its_own_floor():
     config, world, steps = (
-        small_config("unused", "cast.size=2", "cast.quality_floor=0.7", "compile=false"),
+        small_config("unused", "cast.size=2", "cast.quality_floor=0.7"),
         Ranges(),
         16_000,
     )

@@ -9,9 +9,8 @@ from gymnasium import spaces
 from pytest import approx  # noqa: PT013
 from torch import tensor
 
-from duplex_sdk.algorithms.common import flat
 from duplex_sdk.algorithms.common.game_stats import GameStats
-from duplex_sdk.algorithms.common.statistics import Events, Moments, ValueOffset
+from duplex_sdk.algorithms.common.statistics import Events, Moments
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.duplex.networks import Critic
 from duplex_sdk.envs.episodes import Episode
@@ -88,25 +87,12 @@ def test_successor_target_is_equation_five():
     ],
 )
 def test_a_time_limit_is_not_a_death(taken, terminated, expected):
-    window = torch.ones(1, 3, 3), tensor([taken]), tensor([terminated])
-    gained, weight = equations.n_step_return(*window, torch.full((3,), 0.9), torch.zeros(3))
+    discount = torch.full((3,), 0.9)
+    gained = equations.n_step_return(torch.ones(1, 3, 3), tensor([taken]), discount)
+    span, weight = equations.window_weights(tensor([[sum(taken)]]), tensor([[terminated]]), discount)
+    assert span[0].tolist() == approx(gained[0].tolist())
     target = equations.bootstrapped_target(gained, weight, torch.full((1, 3), 10.0), torch.zeros(1))
     assert target[0].tolist() == approx([expected] * 3)
-
-
-@pytest.mark.parametrize(("terminated", "value"), [(False, 2 + 0.5 * 4 + 0.25 * 10), (True, 2 + 0.5 * 4)])
-def test_taking_a_level_off_lowers_every_value_by_that_level(terminated, value):
-    level, discount, rewards = 7.0, 0.5, tensor([[[2.0], [4.0]]])
-    window = rewards - (1 - discount) * level, torch.ones(1, 2), tensor([terminated])
-    gained, weight = equations.n_step_return(*window, tensor([discount]), tensor([-level]))
-    assert (gained + weight * (10 - level)).item() == approx(value - level)
-
-
-def test_the_level_is_the_value_of_steady_play():
-    level = ValueOffset()
-    for _ in range(500):
-        level.add(np.full(1000, 3.0), np.arange(1000) < 10)
-    assert level.value(0.99) == approx(3 / (0.01 + 0.01))
 
 
 def test_the_critic_looks_a_fifth_of_an_episode_ahead_unless_the_discount_was_chosen():
@@ -123,16 +109,6 @@ def test_squashed_gaussian_agrees_with_torch_and_survives_saturation():
     squashed = torch.distributions.TransformedDistribution(normal, torch.distributions.TanhTransform())
     assert log_density.item() == approx(squashed.log_prob(action).sum().item(), abs=1e-4)
     assert equations.squashed_gaussian(mean + 50, log_std, noise)[1].isfinite()
-
-
-def test_adam_agrees_with_torch():
-    theirs = tensor([1.0, -2.0], requires_grad=True)
-    optimiser, ours = torch.optim.Adam([theirs], 0.1), flat.Adam.of(theirs.detach().clone())
-    for _ in range(5):
-        theirs.grad = 2 * theirs.detach()
-        optimiser.step()
-        ours.step(2 * ours.weights, tensor([0.1]))
-    assert ours.weights.tolist() == approx(theirs.tolist(), abs=1e-5)
 
 
 def test_the_expectation_over_buttons_is_exact():

@@ -79,7 +79,7 @@ def test_a_cast_of_32_fans_out_where_a_stick_is_free(tmp_path):
 
 def test_each_ablation_changes_what_is_learned(tmp_path):
     def learned(*overrides):
-        cast = train_small(TwoRoutes, tmp_path / str(overrides), "cast.size=2", *overrides, steps=800)
+        cast = train_small(TwoRoutes, tmp_path / str(overrides), "cast.size=2", *overrides, steps=2000)
         return cast.policy.actor.head.weight.numpy().tobytes()
 
     parts = ("dynamic_scale", "soft_bound", "successor_entropy", "successor_mean")
@@ -90,7 +90,7 @@ def test_each_ablation_changes_what_is_learned(tmp_path):
 def test_successor_features_converge_to_the_discounted_sum_of_traits():
     """The trait is 1, 2, 3, 4 on the four steps, so ψ at the start is 1 + 2/2 + 3/4 + 4/8."""
     overrides = "cast.size=1", "algorithm.discount=0.5", "algorithm.return_steps=1", "algorithm.steps_per_update=2"
-    config = small_config(partial(Game, 4, "terminated"), "compile=false", *overrides)
+    config = small_config(partial(Game, 4, "terminated"), *overrides)
     torch.manual_seed(0)
     world = open_world(config)
     learner = new_learner(config, world)
@@ -100,7 +100,8 @@ def test_successor_features_converge_to_the_discounted_sum_of_traits():
 
     def successors():
         situations = torch.cat([learner.policy.normaliser(torch.arange(4.0)[:, None]), torch.ones(4, 1)], 1)
-        learned = learner.update.critic(situations, torch.zeros(4, 1), torch.zeros(4, 0))[..., 2].mean(0)
+        output = learner.update.critic(situations, torch.zeros(4, 1), torch.zeros(4, 0))[..., 2].mean(0)
+        learned = hyper.value_centre[2] + hyper.value_scale[2] * output
         centre, scale = hyper.cumulant_centres[0, 1], hyper.cumulant_scale[1]
         return (learned * scale + centre * torch.tensor([1.875, 1.75, 1.5, 1])).tolist()
 

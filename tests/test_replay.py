@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from duplex_sdk.algorithms.common.replay import Replay, fitting_capacity
+from duplex_sdk.algorithms.duplex.equations import n_step_return
 from duplex_sdk.envs.open import open_world
 from duplex_sdk.envs.translation.fields import observation_fields
 from duplex_sdk.envs.world import FIRST, RUNNING, TERMINATED, Rows
@@ -31,7 +32,8 @@ def play(config, rounds):
 def test_autoreset_invents_no_transition():
     lengths = iter([1, 3, 5])  # the first is the try-out
     learner = play(small_config(lambda: Game(next(lengths)), "env.copies=2"), 31)
-    windows, *_ = learner.collector.replay.sample(2000, 1)
+    first, last, *_ = learner.collector.replay.sample(2000, 1)
+    windows = torch.stack([first, last], 1)
     counters = windows[..., learner.layout.columns["observation"].start].int().tolist()
     last = windows[:, 1, learner.layout.columns["status"].start] > RUNNING
     assert set(map(tuple, counters)) == {(0, 1), (1, 2), (2, 3), (3, 4), (4, 5)}
@@ -48,15 +50,15 @@ def test_targets_bootstrap_from_the_final_observation_only_after_a_time_limit(en
     update = learner.update
     update.state.hyper.discounts.fill_(0.9)
 
-    def ten_at_the_end_and_100_at_the_start(actor, critic, situation, *_):
+    def ten_at_the_end_and_100_at_the_start(hyper, actor, critic, situation, *_):
         return (100 - 90 * situation[:, :1]).expand(-1, 3), torch.zeros(len(situation), 2)
 
     update._policy_values = ten_at_the_end_and_100_at_the_start
-    batch = update.prepare_batches(
-        update.state, *learner.collector.replay.sample(8, 3), torch.zeros(8, 1), torch.rand(8, 6)
-    )
-    game, _, successor = update.unpack(batch).target.T
-    assert game.tolist() == successor.tolist() == pytest.approx([expected] * 8)
+    first, last, obs, cumulants, taken = learner.collector.replay.sample(64, 3)
+    returns = n_step_return(cumulants, taken, update.state.hyper.discounts)
+    inputs = first, last, obs, returns, taken.sum(1, keepdim=True), torch.zeros(64, 1), torch.rand(64, 6)
+    game, _, successor = update.critic_round(update.state, *inputs)[0].params.target_moments[0]
+    assert game.item() == successor.item() == pytest.approx(expected)
 
 
 def test_stored_observations_are_copies():
@@ -75,19 +77,21 @@ def test_windows_follow_one_episode_whenever_agents_report_and_as_the_ring_wraps
         rows = []
         if seat in open_episodes:
             episode, step = open_episodes[seat] = open_episodes[seat][0], open_episodes[seat][1] + 1
-            rows.append([TERMINATED if ends else RUNNING, 0, episode, step])
+            rows.append([TERMINATED if ends else RUNNING, step, episode, step])
         if seat not in open_episodes or ends:
             open_episodes[seat] = next(episodes), 0
             rows.append([FIRST, 0, *open_episodes[seat]])
         table = np.array(rows, np.float32)
         replay.add(Rows(layout, np.full(len(rows), seat), table, table[:, 2]), table)
-    windows, taken, senses = replay.sample(200, 3)
-    assert (windows[..., 2] == windows[:, :1, 2]).all()
-    assert torch.equal(windows[..., 3].diff(), taken)
+    first, last, obs, cumulants, taken = replay.sample(200, 3)
+    assert torch.equal(first[:, 2], last[:, 2])
+    assert torch.equal(last[:, 3] - first[:, 3], taken.sum(1))
     assert taken[:, 0].all()
-    episodes, steps = senses[1].view(-1, 3, 2).unbind(2)
-    assert (episodes == windows[:, :1, 2]).all()
-    assert torch.equal(steps[:, 1:], windows[:, -1:, 3] + torch.tensor([-1, 0]))
+    steps_taken = first[:, 3:] + torch.arange(1, 4)
+    assert torch.equal(cumulants[..., 0] * taken, steps_taken * taken)  # each step's reward is its number
+    episodes, steps = obs[1].view(-1, 3, 2).unbind(2)
+    assert (episodes == first[:, 2:3]).all()
+    assert torch.equal(steps[:, 1:], last[:, 3:] + torch.tensor([-1, 0]))
 
 
 def test_a_replay_larger_than_memory_is_refused_at_once():

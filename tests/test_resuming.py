@@ -12,7 +12,7 @@ from test_runs import interrupt_at, weights
 
 from duplex_sdk import ConfigError, train
 from duplex_sdk.algorithms.common.stage import was_trial
-from duplex_sdk.algorithms.duplex.controller import away_from_neighbours
+from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.storage.folder import RunFolder
 
 GAME = "games:TwoRoutes"
@@ -70,21 +70,16 @@ def test_a_longer_run_stays_cool_and_still_resumes_exactly(name, tmp_path):
 def test_a_trial_with_no_update_goes_on_to_a_good_and_varied_cast(run):
     settings = ["cast.size=2", "algorithm.warmup_steps=600", "traits.lane.observation=0"]
     train_small(GAME, run, *settings, "cast.quality_floor=0.6", steps=560)
-    assert (saved(run, "updates"), saved(run, "controller.ramp")) == (0, 1)
+    assert saved(run, "updates") == 0
+    assert saved(run, "stage") > TUNING.settling
     resume_until(run, 0.1, "budget.steps=10000")
-    assert (saved(run, "hyper.lr"), saved(run, "controller.ramp")) == (pytest.approx(1e-3), 0)
+    assert (saved(run, "hyper.lr"), saved(run, "controller.ramp")) == (pytest.approx(3e-3), 0)
     assert sorted(round(character.traits["lane"]) for character in resume(run).figures.characters) == [-1, 1]
 
 
 def test_only_a_small_part_of_the_new_budget_counts_as_a_trial():
     assert [was_trial(*run) for run in ((0.5, 0), (0.1, 100), (0.01, 50_000))] == [True] * 3
     assert [was_trial(*run) for run in ((0.5, 100), (0.1, 50_000))] == [False] * 2
-
-
-@pytest.mark.parametrize("others", [0, 1], ids=["one trait", "beside a constant one"])
-def test_contexts_that_cancel_out_take_the_shared_direction(others):
-    gaps = np.pad(np.array([1.0, 1, 1, -1]).reshape(4, 1, 1), [(0, 0), (0, 0), (0, others)])
-    assert away_from_neighbours(gaps)[:, 0, 0] == pytest.approx([1] * 4)
 
 
 def test_calibrating_later_trains_nothing(finished):

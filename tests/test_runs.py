@@ -19,8 +19,8 @@ from duplex_sdk.training.monitor import Monitor
 def interrupt_at(monkeypatch, share, kind=signal.SIGINT):
     tick = Monitor.tick
 
-    def tick_then_ctrl_c(monitor, progress, seconds):
-        tick(monitor, progress, seconds)
+    def tick_then_ctrl_c(monitor, progress, seconds, is_open):
+        tick(monitor, progress, seconds, is_open)
         if progress >= share:
             signal.raise_signal(kind)
 
@@ -132,7 +132,7 @@ def test_a_run_holds_only_data_and_exports_without_its_game(run, tmp_path):
     assert kinds == {".json", ".yaml", ".safetensors"}
     description = json.loads((run / "run.json").read_text())
     assert description["versions"]["torch"] == version("torch")
-    assert (description["tuning"]["tau"], description["tuning"]["lr_decay"]["values"]) == (0.04, [1, 0.05])
+    assert (description["tuning"]["tau"], description["tuning"]["lr_decay"]["values"]) == (0.4, [1, 0.05])
     assert b"return/lead" in next((run / "events").iterdir()).read_bytes()
     (tmp_path / "game.py").write_text("raise SystemExit('imported')")
     subprocess.run([sys.executable, "-m", "duplex_sdk", "export", run, "--out", tmp_path / "cast.onnx"], check=True)

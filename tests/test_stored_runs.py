@@ -73,9 +73,20 @@ def test_a_stored_run_gets_a_report(stored):
 
 def test_migrating_a_checkpoint_loses_no_number(stored):
     old, new = load_file(stored / "checkpoint.safetensors"), RunFolder(stored).checkpoints.load()
-    del new["learner.stage"]  # which format 1 lacked
-    numbers = [np.sort(np.concatenate([array.ravel() for array in state.values()])) for state in (old, new)]
-    assert np.array_equal(*numbers)
+    # The critic's offset stays in its reward's centre, and ADAP's two coefficients are kept apart.
+    dropped = ("learner.level.recent", "learner.networks.endings", "learner.networks.coefficients")
+    for name in old.keys() - dropped:
+        assert any(np.array_equal(old[name], array) for array in new.values()), name
+
+
+@pytest.fixture(scope="module")
+def trained_on(tmp_path_factory):
+    """A stored run whose checkpoint is in the present format."""
+    run = shutil.copytree(FIXTURES / "adap", tmp_path_factory.mktemp("stored") / "run")
+    quick = ["budget.steps=3100", "cast.calibrate=false", "env.workers=0"]
+    train(run / "config.yaml", run, resume=True, overrides=quick, quiet=True)
+    RunFolder(run).checkpoints.older.unlink()
+    return run
 
 
 @pytest.mark.parametrize(
@@ -87,8 +98,8 @@ def test_migrating_a_checkpoint_loses_no_number(stored):
         (lambda state: state.update({"learner.tally": np.zeros(1)}), "tally has shape"),
     ],
 )
-def test_a_checkpoint_that_does_not_fit_is_refused(run, change, message):
-    checkpoints = RunFolder(shutil.copytree(FIXTURES / "adap", run)).checkpoints
+def test_a_checkpoint_that_does_not_fit_is_refused(trained_on, run, change, message):
+    checkpoints = RunFolder(shutil.copytree(trained_on, run)).checkpoints
     change(state := checkpoints.load())
     checkpoints.latest.write_bytes(pack(state))
     with pytest.raises(DuplexError, match=message):

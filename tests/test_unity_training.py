@@ -57,7 +57,7 @@ def remembered(run):
 
 
 def test_a_cast_learns_the_arena_and_its_export_plays_the_same_scene_as_well(tmp_path, run):
-    settings = ["cast.size=2", "cast.quality_floor=0.5", "compile=false"]
+    settings = ["cast.size=2", "cast.quality_floor=0.5"]
     settings += ["algorithm.width=64", "algorithm.batch_size=128", "algorithm.steps_per_update=12"]
     cast = train_small(Build(tmp_path / "training", "arena").id, run, *settings, steps=20_000)
     figures = cast.evaluate(EPISODES, SEED)
@@ -72,7 +72,7 @@ def test_a_cast_learns_the_arena_and_its_export_plays_the_same_scene_as_well(tmp
 
 
 def test_a_run_outlives_its_players_and_resumes_without_a_false_transition(tmp_path, run):
-    build, settings = Build(tmp_path, "clocks", fates=[("crash", 100)] * 3), ["cast.size=2", "compile=false"]
+    build, settings = Build(tmp_path, "clocks", fates=[("crash", 100)] * 3), ["cast.size=2"]
     with pytest.raises(GameError, match="--resume"):
         train_small(build.id, run, *settings, steps=1000)
     saved = remembered(run)["table"]
@@ -91,7 +91,7 @@ def test_a_run_outlives_its_players_and_resumes_without_a_false_transition(tmp_p
 def test_cameras_lists_teams_and_contexts_train_and_export_in_sensor_order(tmp_path, run):
     build = Build(tmp_path, "clocks", lengths=[2] * 16, teams=2, lavish=True)
     contexts = {"wind": {"range": [0, 2]}}
-    cast = train_small(build.id, run, "cast.size=2", "compile=false", steps=300, contexts=contexts)
+    cast = train_small(build.id, run, "cast.size=2", steps=300, contexts=contexts)
     session = onnxruntime.InferenceSession(cast.export(tmp_path / "clock.onnx", target="mlagents"))
     shapes = [[3], [3, 20, 24], [3, 2], [1], [1], [1], [cast.policy.personalities().shape[1]]]
     assert {each.name: each.shape[1:] for each in session.get_inputs()} == {f"obs_{i}": s for i, s in enumerate(shapes)}

@@ -61,14 +61,12 @@ class ToyLearner:
         self.adam.step()  # moves nothing, but makes Adam's state, which a resume needs to find
 
     def set_baseline(self, episodes, time_limit):
-        self.collector.game.add_random_play(episodes, time_limit)
-
-    def compile(self):
-        pass
+        self.collector.set_baseline(episodes, time_limit)
 
     def observe(self, rows):
         for episode in self.collector.tally.add(rows):
             self.returns[self.characters[episode.seat]] = episode.score
+            self.collector.curve.add(int(self.collector.steps), episode)
         born = rows.seat[rows.status == FIRST]
         self.characters[born] = torch.randint(self.policy.characters, (len(born),)).numpy()
         self.deciding = self.collector.add(rows, character=self.characters[rows.seat, None])
@@ -84,7 +82,7 @@ class ToyLearner:
         action[:, : actor.sticks].tanh_()
         return self.policy.scaler(action).numpy()
 
-    def learn(self, progress):
+    def learn(self, progress, idle_share=0):
         starts, ends = self.collector.new_steps()
         if len(starts) < self.settings.rollout_steps:
             return

@@ -40,17 +40,18 @@ class Learner(Protocol):
     def set_baseline(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
         """Take note of random play, before the first step."""
 
-    def compile(self) -> None:
-        """Prepare the update now, so that it does not count against a time budget."""
-
     def observe(self, rows: Rows) -> None:
         """Remember what the agents report."""
 
     def act(self) -> np.ndarray:
         """Flat actions in the game's units, for those of the observed rows that need a decision."""
 
-    def learn(self, progress: float) -> None:
-        """Make the updates that the steps so far have earned. `progress` is the share of the budget that is spent."""
+    def learn(self, progress: float, idle_share: float = 0) -> None:
+        """Make the updates that the steps so far have earned. The last may go on in the background.
+
+        `progress` is the share of the budget that is spent. `idle_share` is the share of the latest turn that went on
+        waiting for the game, and is 0 where the run has to repeat.
+        """
 
     def stats(self) -> TrainingStats: ...
 

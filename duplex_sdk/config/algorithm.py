@@ -35,9 +35,9 @@ class AlgorithmConfig(Section):
     def steps_before_learning(self) -> int:
         return 0
 
-    @property
-    def gains_from_bfloat16(self) -> bool:
-        return True
+    def fitted(self, inputs: int) -> Self:
+        """With the defaults that depend on how many numbers the networks take in. A new run stores these."""
+        return self
 
     def require_fit(self, characters: int, dials: list[str]) -> None:
         """Raise ValueError, with the fix, for a cast that the algorithm cannot train."""

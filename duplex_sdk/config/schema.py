@@ -19,7 +19,6 @@ from duplex_sdk.config.unity import UnityConfig
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.spec.contexts import Contexts
 
-DEFAULT_MINUTES = 10
 UNITY = "unity:"
 EDITOR = "editor"
 
@@ -129,11 +128,10 @@ class Budget(Section):
     minutes: Number | None = Field(default=None, gt=0)
     steps: Whole | None = Field(default=None, ge=1)
 
-    @model_validator(mode="after")
-    def _some_limit(self) -> Self:
-        if self.minutes is None and self.steps is None:
-            object.__setattr__(self, "minutes", DEFAULT_MINUTES)
-        return self
+    @property
+    def is_open(self) -> bool:
+        """Whether the run decides for itself when to end."""
+        return self.minutes is None and self.steps is None
 
     def spent(self, steps: int, seconds: float) -> float:
         """The share of the budget that is gone, by whichever limit is nearer."""

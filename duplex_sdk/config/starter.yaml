@@ -19,6 +19,7 @@ cast:
   quality_floor: 0.8
 
 budget:
-  minutes: 10  # or steps, or both: whichever ends first. With steps alone, a seed repeats exactly.
+  # Or steps, with which a seed repeats exactly. With neither, training stops once it no longer gains.
+  minutes: 10
 
 seed: 0

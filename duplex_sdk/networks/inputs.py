@@ -53,7 +53,7 @@ class ObsNormaliser(nn.Module):
         return self._normalise(obs.reshape(-1, self.layout.frame_size)).reshape(-1, self.size)
 
     def with_statistics(self, obs: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
-        """For a compiled step, which has to be handed every tensor that changes."""
+        """For a traced step, which has to be handed every tensor that changes."""
         return torch.func.functional_call(self, {"mean": mean, "scale": scale}, obs)
 
     def _normalise(self, frames: Tensor) -> Tensor:

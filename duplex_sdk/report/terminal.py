@@ -59,9 +59,10 @@ def _character_table(figures: Figures, traits: list[str]) -> Table:
 def _print_summary(console: Console, figures: Figures) -> None:
     most = max(character.episodes for character in figures.characters)
     episodes = f"{figures.episodes} to {most}" if most > figures.episodes else most
+    noun = "episode" if most == 1 else "episodes"
     console.print(
         f"Spread {figures.spread:.3g}, closest pair {figures.closest_pair:.3g}, scatter {figures.scatter:.3g}. "
-        f"Random play returns {figures.random_return:.5g}. Each character played {episodes} episodes."
+        f"Random play returns {figures.random_return:.5g}. Each character played {episodes} {noun}."
     )
     if figures.crowd_return is not None:
         console.print(f"A crowd, in which each agent has a personality of its own, returns {figures.crowd_return:.5g}.")

@@ -33,6 +33,7 @@ class Diagnosis:
     hurried: bool = False  # the finish left something undone for want of time
     undecided: bool = False  # and more episodes would still settle some verdict
     calibrated: bool = True
+    still_rising: bool = False  # the lead was, when training ended
     updated: bool = True  # whether training changed the network at all
     changed_files: Sequence[str] = ()  # of the game, since training
     figures_are_current: bool = True  # measured in the game as it now is
@@ -41,6 +42,11 @@ class Diagnosis:
         """A duplicate or a constant trait counts only if it is so in every context; a miss counts in any."""
         figures = self.figures
         problems = [*self.changed_game(), *self._nothing_learned(), *self._out_of_time()]
+        if self.still_rising and figures.learned:
+            problems.append(
+                "The lead was still improving when training ended, so the floor is measured against a weaker player "
+                f"than this game allows. {self._train_longer}."
+            )
         if figures.not_measured:
             problems.append(self.not_measured(figures.not_measured))
         for character in figures.characters:

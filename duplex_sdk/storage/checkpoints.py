@@ -57,14 +57,15 @@ class Checkpoints:
         self.saved_rows = int(replay.count)
         self.needed_from = replay.oldest
 
-    def load(self) -> State:
+    def load(self, fresh: State | None = None) -> State:
+        """`fresh` is a new run's state, from which an older format takes what it lacks."""
         if not (files := self.files()):
             raise DuplexError(
                 f"{self.latest} is missing, and training goes on from it. Restore it from a copy, or train a new run."
             )
         with reading(files[0]):
             stored = unpack(files[0])
-            return migrated_checkpoint(stored.arrays) if stored.format == 1 else stored.arrays
+            return migrated_checkpoint(stored.arrays, fresh or {}) if stored.format == 1 else stored.arrays
 
     def tidy(self, finished: bool) -> None:
         """Clear up after a kill. A damaged checkpoint goes only where that costs the time between two saves."""

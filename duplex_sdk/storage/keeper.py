@@ -137,6 +137,7 @@ class Keeper:
             hurried=outcome.hurried,
             undecided=outcome.hurried and bool(Plan(book, self.trained, figures.quality_floor, outcome.steps).wanted()),
             calibrated=outcome.calibrated,
+            still_rising=outcome.still_rising,
             updated=book.drift != 0,
             changed_files=self.measurements.changed_files,
             figures_are_current=is_current,

@@ -62,6 +62,10 @@ WEIGHT_NAMES = {
     r"steadying": "personality.blend_correction.pairs",
     r"steadiest": "personality.blend_correction.steadiest",
 }
+# What format 1 had nothing like. It begins as in a new run; SOAP's first axes, for one, make it format 1's plain Adam.
+BEGUN_AFRESH = re.compile(
+    r"learner\.(params\.\w+_axes|controller\.recent|game\.changes|curve|roamers|pacer|horizon)\.\w+"
+)
 LEAST_DIAL_EPISODES = 3  # that format 1 played at each setting of a dial
 
 
@@ -76,17 +80,44 @@ def migrated_description(old: Json) -> Json:
     return old | {"folder": None, "game": {}, "tuning": {}, "layout": layout}
 
 
-def migrated_checkpoint(old: State) -> State:
+def migrated_checkpoint(old: State, fresh: State) -> State:
+    """`fresh` is a new run's state, for a caller that is going to train on."""
     learner = {name.removeprefix("learner."): array for name, array in old.items() if name.startswith("learner.")}
     learner = _renamed(learner, CHECKPOINT_NAMES)
+    del learner["game.value_offset.recent"]
     if "hyper.coefficients" in learner:  # ADAP's
         entropy, sameness = np.split(learner.pop("hyper.coefficients"), 2)
         learner |= {"hyper.entropy_coefficient": entropy, "hyper.sameness_coefficient": sameness}
         learner["stage"] = learner["learned_progress"]
     else:
-        learner["stage"] = learner["controller.progress"]
+        _migrate_duplex(learner)
     rest = {name: array for name, array in old.items() if not name.startswith("learner.")}
-    return rest | {f"learner.{name}": array for name, array in learner.items()}
+    added = {name: array for name, array in fresh.items() if BEGUN_AFRESH.fullmatch(name)}
+    return rest | added | {f"learner.{name}": array for name, array in learner.items()}
+
+
+def _migrate_duplex(learner: State) -> None:
+    """Format 1's critic gave values as they are, less an offset that its reward's centre still holds."""
+    del learner["hyper.terminal_values"]
+    heads = 1 + len(learner["hyper.discounts"])
+    random_return, random_length = learner["controller.baseline.means"][..., :2].mean((0, 1))
+    learner |= {
+        "stage": learner["controller.progress"],
+        "lr_stage": learner.pop("controller.progress"),
+        "is_opening": np.zeros((), bool),
+        "exploring_actor": learner["params.actor.weights"],
+        "shipped_actor": learner["params.ema_actor"],
+        "params.target_moments": np.zeros((2, heads), np.float32),
+        "hyper.critic_lr": learner["hyper.lr"],
+        "hyper.value_centre": np.zeros(heads, np.float32),
+        "hyper.value_scale": np.ones(heads, np.float32),
+        "curve.random": np.array([random_return, 0]),
+        "curve.random_length": np.array(random_length),
+        "horizon.stretch": np.ones(()),
+        "horizon.random_pace": np.array(random_return / max(random_length, 1)),
+    }
+    if "controller.constraint.beta" in learner:
+        learner["controller.constraint.boost"] = np.ones_like(learner["controller.constraint.beta"])
 
 
 def migrated_weights(old: State) -> State:
@@ -111,6 +142,7 @@ def migrated_outcome(old: Json, old_weights: State) -> Json:
         "seconds": old["seconds"],
         "budget_seconds": old["seconds"],
         "hurried": False,
+        "still_rising": False,
         "trait_scales": old["trait_scales"],
         "trained_on": {},
         "book": {"seed": figures["seed"], "pages": pages},

@@ -24,6 +24,7 @@ class Outcome(BaseModel):
     seconds: float  # of training alone
     budget_seconds: float  # of all the commands that led to this cast, as budget.minutes counts them
     hurried: bool  # the finish left something undone for want of time
+    still_rising: bool  # the lead was, when training ended
     trait_scales: dict[str, float]
     trained_on: dict[str, str]  # the fingerprint of the game's files
     book: Scorebook

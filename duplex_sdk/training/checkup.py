@@ -24,7 +24,7 @@ from duplex_sdk.spec.contexts import Setting
 from duplex_sdk.spec.spaces import Field, Layout
 from duplex_sdk.training.baseline import Baseline, play_baseline
 from duplex_sdk.training.forecast import Forecast, budget_warnings, forecast, training_pace
-from duplex_sdk.training.run import new_learner, own_torch_settings
+from duplex_sdk.training.run import fitted, new_learner, own_torch_settings
 from duplex_sdk.training.timekeeper import Spent, Timekeeper
 
 
@@ -61,10 +61,10 @@ def check_game(config: Config) -> Checkup:
     timekeeper = Timekeeper(config, Spent(), time.perf_counter())
     with closing(open_world(config)) as world, own_torch_settings(config.seed):
         policy = algorithm_of(config).policy(world.layout, config).requires_grad_(False)
-        backend = choose_backend(config)
+        backend = choose_backend(config, world.layout)
         verified_graph(policy)
         # It refuses a replay that cannot fit in memory.
-        learner = new_learner(config.model_copy(update={"compile": False}), world)
+        learner = new_learner(fitted(config, world.layout), world)
         baseline = play_baseline(world, policy, timekeeper)
         timekeeper.begin_training()
         first = baseline.episodes[0]

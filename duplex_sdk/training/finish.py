@@ -82,6 +82,7 @@ def finish(
         seconds=timekeeper.training_seconds,
         budget_seconds=timekeeper.charged_seconds,
         hurried=allowance.ran_out,
+        still_rising=learner.collector.curve.is_still_rising(steps),
         trait_scales=scales,
         trained_on=folder.read_description().game,
         book=book,

@@ -22,8 +22,14 @@ class Forecast(NamedTuple):
     episodes: int  # of training
     training_minutes: float
     minutes: float  # of the whole command
+    is_open: bool = False  # there is no budget, and the figures are for a minute of training
 
     def __str__(self) -> str:
+        if self.is_open:
+            return (
+                f"without a budget, training goes on until the lead levels off; a minute buys about "
+                f"{_rounded(self.steps):,} steps, or {_rounded(self.episodes):,} episodes like random play's"
+            )
         return (
             f"the budget buys about {_rounded(self.steps):,} steps, or {_rounded(self.episodes):,} episodes like "
             f"random play's, in about {self.minutes:.3g} minutes, of which {self.training_minutes:.3g} go to training"
@@ -39,13 +45,13 @@ def training_pace(world: World, learner: Learner, timekeeper: Timekeeper) -> flo
     began = clock()
     since_steps = 0
     since = began
-    while not steps or (steps < warmup + TRIAL_STEPS and clock() - began < TRIAL_SECONDS):
+    while not steps or (steps < warmup + 2 * TRIAL_STEPS and clock() - began < TRIAL_SECONDS):
         learner.observe(rows)
-        if not since_steps and steps >= warmup:
+        if not since_steps and steps >= warmup + TRIAL_STEPS:  # the first updates take longer, since they compile
             since_steps = int(steps)
             since = clock()
         world.send(learner.act())
-        learner.learn(min(int(steps) / (warmup + TRIAL_STEPS), 1))
+        learner.learn(min(int(steps) / (warmup + TRIAL_STEPS), 1) / 2)
         rows = world.receive()
     learner.observe(rows)
     return (clock() - since) / max(int(steps) - since_steps, 1)
@@ -54,6 +60,8 @@ def training_pace(world: World, learner: Learner, timekeeper: Timekeeper) -> flo
 def forecast(timekeeper: Timekeeper, pace: float) -> Forecast:
     """`timekeeper` has seen the start of a run, and `pace` is training's."""
     budget = timekeeper.config.budget
+    if budget.is_open:
+        return Forecast(int(60 / pace), int(60 / pace / timekeeper.episode_steps), 1, 1, is_open=True)
     steps = min(budget.steps or math.inf, timekeeper.for_training() / pace)
     training = steps * pace
     usual = timekeeper.starting_seconds + training + timekeeper.finish_of(2 * CONFIRMING_EPISODES)
@@ -65,11 +73,13 @@ def forecast(timekeeper: Timekeeper, pace: float) -> Forecast:
 def budget_warnings(timekeeper: Timekeeper, expected: Forecast, copies: int) -> Iterator[str]:
     """`copies` of the game play at once."""
     config = timekeeper.config
+    if expected.is_open:
+        return
     limit = "budget.steps" if expected.steps == config.budget.steps else "budget.minutes"
     warmup = config.algorithm.steps_before_learning
     if expected.steps <= warmup:
         yield (
-            f"Learning starts after algorithm.warmup_steps, {warmup:,} steps, and {limit} ends by then, so nothing "
+            f"Learning starts after {warmup:,} steps (algorithm.warmup_steps), and {limit} ends by then, so nothing "
             "would be learned. Raise it to many times that."
         )
     if expected.episodes < LEAST_ROUNDS * copies:

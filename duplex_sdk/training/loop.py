@@ -12,11 +12,13 @@ import torch
 from duplex_sdk.algorithms.base import Learner, whole_state
 from duplex_sdk.algorithms.common.state import join, part, restore, snapshot
 from duplex_sdk.config import Config
+from duplex_sdk.config.schema import Budget
 from duplex_sdk.envs.episodes import Tally
 from duplex_sdk.envs.world import TRAINING_SEEDS, Rows, World
 from duplex_sdk.storage.arrays import reading
 from duplex_sdk.storage.folder import RunFolder
 from duplex_sdk.training.monitor import Moment, Monitor
+from duplex_sdk.training.stopping import Stopping
 from duplex_sdk.training.timekeeper import Timekeeper
 
 SAVE_EVERY_SECONDS = 60
@@ -36,38 +38,58 @@ def run_loop(
         if warm:  # or a resume would begin cold
             _save(world, learner, folder, rows, 0.0)
 
-    steps = learner.collector.steps  # which the learner counts up in place
     tally = Tally(world.layout, world.seats)
+    stopping = Stopping(learner)
+    may_use_idle_time = config.budget.minutes or config.budget.is_open  # a budget in steps alone has to repeat
+    idle_share = 0.0
     timekeeper.begin_training()
-    progress = timekeeper.progress(int(steps))
+    progress = _progress(timekeeper, stopping, folder, monitor)
     saved = Moment(progress, timekeeper.training_seconds)
     with _stop_requests() as stop:
         while progress < 1:
             learner.observe(rows)
             world.send(learner.act())
-            learner.learn(progress)
+            learner.learn(progress, idle_share if may_use_idle_time else 0)
+            timekeeper.begin_waiting()
             rows = world.receive()
-            timekeeper.lap()
+            idle_share = timekeeper.lap()
+            if learner.collector.wants_new_episodes:
+                learner.collector.wants_new_episodes = False
+                rows = _start(config, world, int(learner.collector.steps))
             for episode in tally.add(rows) if timekeeper.is_limited else ():
                 timekeeper.note_episode(episode.length)
             seconds = timekeeper.training_seconds
-            progress = timekeeper.progress(int(steps))
-            monitor.tick(progress, seconds)
+            progress = _progress(timekeeper, stopping, folder, monitor)
+            monitor.tick(progress, seconds, is_open=timekeeper.config.budget.is_open)
 
-            stopping = stop.is_set()
+            is_stopped = stop.is_set()
             due = seconds - saved.seconds > SAVE_EVERY_SECONDS or progress - saved.progress > SAVE_EVERY_SHARE
-            if due or stopping or progress >= 1:
+            if due or is_stopped or progress >= 1:
                 began = time.perf_counter()
                 _save(world, learner, folder, rows, seconds)
                 monitor.saving_seconds += time.perf_counter() - began
                 saved = Moment(progress, seconds)
-            if stopping:
+            if is_stopped:
                 monitor.console.print(
                     f"Stopped and saved up to step {folder.steps_saved():,}. "
                     f"To carry on, pass the same out with resume=True, or run: {folder.resume_command}",
                     soft_wrap=True,
                 )
                 raise KeyboardInterrupt
+
+
+def _progress(timekeeper: Timekeeper, stopping: Stopping, folder: RunFolder, monitor: Monitor) -> float:
+    """A run without a budget is given one here. It is stored, so that from then on the run is like any other."""
+    config = timekeeper.config
+    by_budget = timekeeper.progress(int(stopping.learner.collector.steps))
+    if not config.budget.is_open:
+        return by_budget
+    progress = stopping.progress()
+    if steps := stopping.budget_steps:
+        timekeeper.config = config.model_copy(update={"budget": Budget(steps=steps)})
+        folder.describe(timekeeper.config, folder.read_layout(), trains=False)
+        monitor.plan_end(f"Training stops at {steps:,} steps, because {stopping.reason}.")
+    return progress
 
 
 def _start(config: Config, world: World, steps: int) -> Rows:
@@ -88,7 +110,7 @@ def _save(world: World, learner: Learner, folder: RunFolder, rows: Rows, seconds
 
 
 def _restore(config: Config, world: World, learner: Learner, folder: RunFolder) -> Rows:
-    state = folder.checkpoints.load()
+    state = folder.checkpoints.load(fresh=join(learner=snapshot(whole_state(learner))))
     with reading(folder.checkpoints.files()[0]):
         folder.checkpoints.load_replay(learner.collector.replay, int(state["learner.replay.count"]))
         restore(whole_state(learner), part(state, "learner"))

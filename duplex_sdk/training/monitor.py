@@ -36,8 +36,16 @@ class Monitor:
         self.shown_seconds = -np.inf
         self.shown_tenth = 0
         self.saving_seconds = 0.0
+        self.printed_steps = 0
+        self.reason = ""  # why the run ends, if that was its own decision
 
-    def tick(self, progress: float, seconds: float) -> None:
+    def plan_end(self, reason: str) -> None:
+        """For a run that has given itself a budget."""
+        self.first = None
+        self.reason = reason
+
+    def tick(self, progress: float, seconds: float, is_open: bool = False) -> None:
+        """`is_open` says that the run has no budget yet."""
         self.first = self.first or Moment(progress, seconds)
         if seconds - self.shown_seconds < REFRESH_SECONDS and progress < 1:
             return
@@ -49,17 +57,25 @@ class Monitor:
         self._log(steps, stats._replace(cast=stats.cast | {"steps_per_second": speed, "saving_share": saving_share}))
 
         spread = f"spread {stats.cast['spread']:.3g}, " if "spread" in stats.cast else ""
-        left = _time_left(self.first, Moment(progress, seconds))
-        status = f"{min(progress, 1):.0%}, {steps:,} steps, {speed:,.0f} steps/s, {spread}{left} left"
+        status = f"{steps:,} steps, {speed:,.0f} steps/s, {spread}"
+        if is_open:
+            status += "until the lead levels off"
+        else:
+            status = f"{min(progress, 1):.0%}, {status}{_time_left(self.first, Moment(progress, seconds))} left"
+        # A log file gets a few tables rather than hundreds.
+        is_due = steps >= 2 * self.printed_steps if is_open else int(10 * progress) > self.shown_tenth
         if self.console.is_terminal:
             self.live.start()
             self.live.update(Group(_table(stats), status), refresh=True)
-        elif int(10 * progress) > self.shown_tenth:  # a log file gets ten tables rather than hundreds
+        elif is_due:
             self.shown_tenth = int(10 * progress)
+            self.printed_steps = steps
             self.console.print(_table(stats), status)
 
     def close(self) -> None:
         self.live.stop()
+        if self.reason:
+            self.console.print(self.reason)
         with suppress(OSError):
             self.writer.close()
 

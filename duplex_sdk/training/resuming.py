@@ -14,7 +14,17 @@ from duplex_sdk.training.timekeeper import Spent
 from duplex_sdk.training.warm import misfit
 
 FREE = ("also_evaluate", "budget", "device", "compile", "precision")
+TUNED = ("width", "learning_rate", "steps_per_update", "return_steps", "warmup_steps")
 FREE_KEYS = {"cast": ("calibrate",), "env": ("workers", "cluster", "timeout"), "algorithm": ("replay_size",)}
+
+
+def continuing(new: Config, old: Config) -> Config:
+    """What `new` leaves to the defaults of its day, or to the run itself, stays as the run has it."""
+    own = new.algorithm
+    left_out = [key for key in TUNED if key in type(own).model_fields and key not in own.model_fields_set]
+    kept = old.algorithm.model_dump(include=set(left_out)) if own.name == old.algorithm.name else {}
+    budget = old.budget if new.budget.is_open else new.budget
+    return new.model_copy(update={"algorithm": own.model_copy(update=kept), "budget": budget})
 
 
 def require_same_run(new: Config, old: Config, folder: RunFolder) -> None:

@@ -16,22 +16,30 @@ from duplex_sdk.envs.open import open_world
 from duplex_sdk.envs.world import World
 from duplex_sdk.errors import ConfigError
 from duplex_sdk.results.roster import Roster
+from duplex_sdk.spec.spaces import Layout
 from duplex_sdk.storage.folder import RunFolder
 from duplex_sdk.system.files import write_atomically
 from duplex_sdk.training.baseline import play_baseline
 from duplex_sdk.training.finish import finish
 from duplex_sdk.training.loop import run_loop
 from duplex_sdk.training.monitor import Monitor
-from duplex_sdk.training.resuming import extended, finished_notice, require_same_run, spent_on
+from duplex_sdk.training.resuming import continuing, extended, finished_notice, require_same_run, spent_on
 from duplex_sdk.training.timekeeper import Timekeeper
-from duplex_sdk.training.warm import layout_misfit, misfit
+from duplex_sdk.training.warm import as_wide_as, layout_misfit, misfit
 
 logger = logging.getLogger(__name__)
 
 
+def fitted(config: Config, layout: Layout) -> Config:
+    inputs = config.observation.history * layout.frame_size + config.cast.size + len(config.dials)
+    return config.model_copy(update={"algorithm": config.algorithm.fitted(inputs)})
+
+
 def new_learner(config: Config, world: World) -> Learner:
     algorithm = algorithm_of(config)
-    return algorithm.learner(config, algorithm.policy(world.layout, config), world.seats, choose_backend(config))
+    return algorithm.learner(
+        config, algorithm.policy(world.layout, config), world.seats, choose_backend(config, world.layout)
+    )
 
 
 def train_run(
@@ -51,11 +59,14 @@ def train_run(
     with folder.claimed(resume):
         if folder.started:
             stored = folder.read_config()
+            config = continuing(config, stored)
             require_same_run(config, stored, folder)
             if own_config:
                 config = _with_room(config, stored, folder, console)
             if _left_as_finished(config, stored, folder, console):
                 return config
+        elif parent:
+            config = as_wide_as(config, parent.read_config())
         before = spent_on(folder)
         timekeeper = Timekeeper(config, before, began)
         if folder.started and (changed := folder.changed_game_files(config)):
@@ -67,6 +78,7 @@ def train_run(
             )
         trained = folder.read_layout() if folder.started else None
         with closing(open_world(config, trained)) as world, own_torch_settings(config.seed):
+            config = timekeeper.config = fitted(config, world.layout)
             learner = new_learner(config, world)
             if trained:
                 trained.require_same(world.layout)
@@ -79,14 +91,11 @@ def train_run(
                 learner.set_baseline([episode for own in baseline.episodes for episode in own], world.time_limit)
             trains = config.budget.spent(before.steps, before.seconds) < 1
             folder.describe(config, world.layout, trains)
-            if choose_backend(config).native and trains:
-                console.print("Compiling for this game: about half a minute the first time, and no time after that.")
-                learner.compile()
             with _inherited_names(folder, parent), closing(Monitor(learner, folder.events, console)) as monitor:
                 run_loop(timekeeper, world, learner, folder, monitor, warm=parent is not None)
 
             finish(timekeeper, world, learner, baseline, folder, console, parent)
-    return config
+    return timekeeper.config
 
 
 def _with_room(config: Config, stored: Config, folder: RunFolder, console: Console) -> Config:

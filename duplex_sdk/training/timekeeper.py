@@ -58,6 +58,7 @@ class Timekeeper:
         self._by_time = 0.0
         self._mark = began
         self._last_lap = 0.0
+        self._waiting_since = began
 
     @property
     def seconds(self) -> float:
@@ -85,8 +86,11 @@ class Timekeeper:
         self._mark = self.clock()
         self.starting_seconds = self._mark - self.began
 
-    def lap(self) -> None:
-        """Count the time since the last lap as training."""
+    def begin_waiting(self) -> None:
+        self._waiting_since = self.clock()
+
+    def lap(self) -> float:
+        """Count the time since the last lap as training. Returns the share of it that went on waiting for the game."""
         now = self.clock()
         took = now - self._mark
         env = self.config.env
@@ -98,6 +102,7 @@ class Timekeeper:
             self.training_seconds += took
         self._mark = now
         self._last_lap = took
+        return min((now - self._waiting_since) / took, 1) if took else 0
 
     def progress(self, steps: int) -> float:
         """The share of training that is done, by whichever limit is nearer. It never falls."""

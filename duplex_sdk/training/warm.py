@@ -7,6 +7,13 @@ from duplex_sdk.spec.spaces import Layout
 CHANGED = "Cannot start from a run with a change to {}. Undo it, or train without --from."
 
 
+def as_wide_as(config: Config, old: Config) -> Config:
+    """The config with the old run's width, unless it names one."""
+    if "width" in config.algorithm.model_fields_set:
+        return config
+    return config.model_copy(update={"algorithm": config.algorithm.model_copy(update={"width": old.algorithm.width})})
+
+
 def misfit(config: Config, old: Config) -> str | None:
     for each in (config, old):
         if algorithm_of(each).warm_start is None:

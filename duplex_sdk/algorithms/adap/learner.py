@@ -51,24 +51,16 @@ class AdapLearner:
         self.metrics = torch.zeros(len(METRICS))
         self.explained_variance = 0.0
 
-        graph = f"{settings.model}{policy.space}{self.update.regularised}{history}{layout!r}"
-        self.step = backend.bind(self.update.step, self.update.state, graph)
+        self.step = backend.bind(self.update.step, self.update.state)
 
     def set_baseline(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
-        self.collector.game.add_random_play(episodes, time_limit)
-
-    def compile(self) -> None:
-        size = self.settings.batch_size
-        self.step.prepare(
-            torch.zeros(size, self.policy.normaliser.history * self.layout.frame_size),
-            torch.zeros(size, sum(self.update.batch_widths)),
-            torch.zeros(TUNING.compared_latents, 1, self.policy.style_size),
-        )
+        self.collector.set_baseline(episodes, time_limit)
 
     def observe(self, rows: Rows) -> None:
         recent = max(RECENT_EPISODES, 4 * len(rows))  # or a crowd's last to finish would stand for all of it
         for episode in self.collector.tally.add(rows):
             if episode.match != UNRATED:
+                self.collector.curve.add(int(self.collector.steps), episode)
                 self.episodes += 1
                 self.recent_return += (episode.score - self.recent_return) / min(int(self.episodes), recent)
         self.deciding = self.collector.add(rows, latent=self._latents_for(rows))
@@ -87,7 +79,7 @@ class AdapLearner:
         self.collector.record(self.deciding, action=action, output=output)
         return actions
 
-    def learn(self, progress: float) -> None:
+    def learn(self, progress: float, idle_share: float = 0) -> None:
         self._advance(progress)
         is_full = self.collector.steps - self.learned_steps >= self.settings.rollout_steps
         if not (is_full or progress - self.learned_progress >= TUNING.longest_rollout):
@@ -149,7 +141,7 @@ class AdapLearner:
         """`starts` and `ends` are the positions in replay at which each step of the rollout began and ended."""
         packed = torch.cat(self._batch(starts, ends), 1)
         size = self.settings.batch_size
-        count = max(round(len(starts) / size), 1)  # all of one size, which is what the step was compiled for
+        count = max(round(len(starts) / size), 1)  # all of one size, which is what the step is compiled for
         for _ in range(self.settings.passes):
             shuffled = torch.randperm(len(starts))
             minibatches = shuffled[torch.arange(count * size) % len(starts)].view(count, size)

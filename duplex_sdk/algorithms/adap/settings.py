@@ -7,8 +7,6 @@ from pydantic import Field
 from duplex_sdk.config import AlgorithmConfig
 from duplex_sdk.config.section import Number, Whole
 
-BFLOAT16_FROM = 2**15  # batch size x width; below this, converting costs more than the products gain
-
 
 class AdapSettings(AlgorithmConfig):
     model: Literal["multiplicative", "concatenation"] = "multiplicative"
@@ -17,10 +15,6 @@ class AdapSettings(AlgorithmConfig):
     passes: Whole = Field(default=4, ge=1, le=100)
     entropy: Number = Field(default=0.01, ge=0)
     trace_decay: Number = Field(default=0.95, ge=0, le=1)
-
-    @property
-    def gains_from_bfloat16(self) -> bool:
-        return self.batch_size * self.width >= BFLOAT16_FROM
 
     def require_fit(self, characters: int, dials: list[str]) -> None:
         if dials:

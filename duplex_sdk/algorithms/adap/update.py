@@ -11,7 +11,7 @@ from duplex_sdk.algorithms.adap.settings import AdapSettings
 from duplex_sdk.algorithms.adap.tuning import TUNING
 from duplex_sdk.algorithms.common import flat
 from duplex_sdk.algorithms.common.backend import Backend
-from duplex_sdk.algorithms.common.flat import Adam
+from duplex_sdk.algorithms.common.optimisers import Adam
 from duplex_sdk.networks.actor import Distribution
 from duplex_sdk.networks.policy import Policy
 
@@ -73,8 +73,10 @@ class Update:
             ),
         )
 
-    def step(self, state: UpdateState, obs: Tensor, packed: Tensor, compared_latents: Tensor) -> Tensor:
-        """Returns the METRICS. The regulariser compares the latents [L, 1, Z] on the batch's first states."""
+    def step(
+        self, state: UpdateState, obs: Tensor, packed: Tensor, compared_latents: Tensor
+    ) -> tuple[UpdateState, Tensor]:
+        """Gives the METRICS. The regulariser compares the latents [L, 1, Z] on the batch's first states."""
         params, hyper = state
         batch = Batch(*packed.split(self.batch_widths, 1))
         states = self.policy.normaliser.with_statistics(obs, hyper.obs_mean, hyper.obs_scale)
@@ -95,10 +97,12 @@ class Update:
         loss = loss + hyper.sameness_coefficient[0] * sameness
 
         actor_gradient, value_gradient = torch.autograd.grad(loss, [actor, value_network])
-        params.actor.step(_clipped(actor_gradient), hyper.lr)
-        params.value.step(_clipped(value_gradient), hyper.lr)
+        learned = Params(
+            actor=params.actor.stepped(_clipped(actor_gradient), hyper.lr),
+            value=params.value.stepped(_clipped(value_gradient), hyper.lr),
+        )
         drift = equations.approx_kl(log_ratio), equations.clip_fraction(log_ratio, TUNING.clip_range)
-        return torch.stack([actor_loss, value_loss, entropy, sameness, *drift]).detach()
+        return UpdateState(learned, hyper), torch.stack([actor_loss, value_loss, entropy, sameness, *drift]).detach()
 
     def _sameness(self, actor: Tensor, states: Tensor, mask: Tensor, latents: Tensor) -> Tensor:
         """Without diversity it is only a metric, and costs no backward pass."""
@@ -114,4 +118,4 @@ class Update:
 
 
 def _clipped(gradient: Tensor) -> Tensor:
-    return gradient * (TUNING.max_grad_norm / gradient.norm()).clamp(max=1)
+    return gradient * (TUNING.max_grad_norm / gradient.square().sum().sqrt()).clamp(max=1)

@@ -1,15 +1,17 @@
 """What every learner keeps of the game: its replay, the open episodes' sums, and the game's statistics."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from duplex_sdk.algorithms.common.curve import LearningCurve
 from duplex_sdk.algorithms.common.game_stats import GameStats
 from duplex_sdk.algorithms.common.replay import Replay
 from duplex_sdk.algorithms.common.state import State, join
-from duplex_sdk.envs.episodes import Tally
+from duplex_sdk.envs.episodes import Episode, Tally
 from duplex_sdk.envs.world import FIRST, Rows
 from duplex_sdk.networks.policy import Policy
 from duplex_sdk.spec.spaces import Layout, lay_out
@@ -44,7 +46,13 @@ class Collector:
         self.replay = Replay(capacity, row_width(columns), self.layout, policy.normaliser.history, seats, device)
         self.tally = Tally(self.layout, seats)
         self.game = GameStats(self.layout)
+        self.curve = LearningCurve(seats)  # the learner adds the episodes that show how well it plays
+        self.wants_new_episodes = False  # a learner sets it to have the loop drop the open ones
         self.steps = np.zeros((), np.int64)  # of all agents, as the budget counts them
+
+    def set_baseline(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
+        self.game.add_random_play(episodes, time_limit)
+        self.curve.set_baseline(episodes)
 
     def add(self, rows: Rows, **extras: np.ndarray) -> Deciding:
         """Store the rows, with those of the extras that are known before acting."""
@@ -89,5 +97,5 @@ class Collector:
     def state(self) -> State:
         """All but replay's rows, which a checkpoint stores by themselves, and the normaliser, which is the policy's."""
         return {"steps": self.steps, "tally": self.tally.sums} | join(
-            replay=self.replay.state(), game=self.game.state()
+            replay=self.replay.state(), game=self.game.state(), curve=self.curve.state()
         )

@@ -7,10 +7,10 @@ import torch
 
 from duplex_sdk.algorithms.common.replay import Replay
 from duplex_sdk.algorithms.common.state import State, join
-from duplex_sdk.algorithms.common.statistics import Endings, Events, Moments, ObsMoments, ValueOffset
+from duplex_sdk.algorithms.common.statistics import Endings, Events, Moments, ObsMoments
 from duplex_sdk.algorithms.common.tuning import SHARED
 from duplex_sdk.envs.episodes import Episode
-from duplex_sdk.envs.world import FIRST, TERMINATED
+from duplex_sdk.envs.world import FIRST
 from duplex_sdk.spec.spaces import Layout
 
 
@@ -20,11 +20,11 @@ class GameStats:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.obs = ObsMoments(layout)
+        self.changes = Moments(len(self.obs.numbers.mean))  # of the same numbers, from one step to the next
         self.cumulants = Moments(1 + len(layout.traits))
-        self.value_offset = ValueOffset()
         self.endings = Endings()
         self.events = Events(len(layout.traits))
-        self.horizon = np.zeros((), np.int64)  # steps in a long episode
+        self.horizon = np.array(SHARED.usual_episode, np.int64)  # steps in a long episode
         self.pays_at_end = np.zeros((), bool)
         self.measured_rows = np.zeros((), np.int64)
 
@@ -50,12 +50,12 @@ class GameStats:
 
         linked = chunk["previous"] >= replay.oldest
         before = replay.table[torch.from_numpy(chunk["previous"][linked] % replay.capacity)].cpu().numpy()
+        self.changes.add(rows[linked, self.layout.obs_columns] - before[:, self.layout.obs_columns])
         self.events.add(rows[linked, columns["traits"]], before[:, columns["traits"]])
 
         status = rows[:, columns["status"].start]
         cumulants = rows[status != FIRST, self.layout.cumulant_columns]
         self.cumulants.add(cumulants)
-        self.value_offset.add(cumulants[:, 0], status == TERMINATED)
 
     @property
     def has_paid(self) -> bool:
@@ -69,6 +69,13 @@ class GameStats:
         most = SHARED.most_terminal_discount if self.pays_at_end else SHARED.most_discount
         return float(np.clip(1 - SHARED.horizons_in_episode / int(self.horizon), SHARED.least_discount, most))
 
+    def persistence(self) -> float:
+        """In how many steps the observation's numbers lose their likeness to what they were: 1 / (1 − correlation)."""
+        numbers = self.obs.numbers
+        varies = np.sqrt(numbers.variance) > numbers.resolution
+        lost = self.changes.variance[varies] / (2 * numbers.variance[varies])
+        return 1 / lost.mean() if lost.any() else np.inf
+
     def trait_scales(self) -> dict[str, float]:
         """A large difference in each trait, in its own units."""
         return dict(zip(self.layout.traits, self.cumulants.scale()[1:] / self.events.sharpness(), strict=True))
@@ -77,8 +84,8 @@ class GameStats:
         own = {"horizon": self.horizon, "pays_at_end": self.pays_at_end, "measured_rows": self.measured_rows}
         return own | join(
             obs=self.obs.state(),
+            changes=self.changes.state(),
             cumulants=self.cumulants.state(),
-            value_offset=self.value_offset.state(),
             endings=self.endings.state(),
             events=self.events.state(),
         )

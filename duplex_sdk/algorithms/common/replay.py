@@ -47,11 +47,13 @@ def _row_bytes(width: int, pixels: int) -> int:
 
 
 class Windows(NamedTuple):
-    """Runs of one agent's consecutive rows. One that reaches the end of what was played repeats its last row."""
+    """Runs of one agent's consecutive steps. One that reaches the end of what was played is shorter than the rest."""
 
-    rows: Tensor  # [count, steps + 1, width]
-    taken: Tensor  # [count, steps]; 1 for a step that is real
+    first: Tensor  # the row on which each began [count, width]
+    last: Tensor  # and that on which it ended
     obs: Tensor  # [2, count, ...]; at each window's start, and at its end
+    cumulants: Tensor  # each step's reward and traits [count, steps, 1 + K]
+    taken: Tensor  # [count, steps]; 1 for a step that is real
 
 
 class Replay:
@@ -151,9 +153,11 @@ class Replay:
         for step in range(steps):
             path[:, step + 1] = self.following[path[:, step]]
         return Windows(
-            rows=_rows(self.table, path.ravel()).view(count, steps + 1, -1),
-            taken=torch.from_numpy(path[:, 1:] != path[:, :-1]).to(self.table),
+            first=_rows(self.table, path[:, 0]),
+            last=_rows(self.table, path[:, -1]),
             obs=self.obs(path[:, [0, -1]].T.ravel()).view(2, count, -1),
+            cumulants=_rows(self.table[:, self.layout.cumulant_columns], path[:, 1:].ravel()).view(count, steps, -1),
+            taken=torch.from_numpy(path[:, 1:] != path[:, :-1]).to(self.table),
         )
 
     def state(self) -> State:

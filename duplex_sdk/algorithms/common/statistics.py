@@ -91,27 +91,6 @@ class Events:
         return {"counts": self.counts}
 
 
-class ValueOffset:
-    """Roughly what a state has lately been worth.
-
-    The critic learns values less this offset. Left in, it needs large weights, which magnify every update's noise.
-    """
-
-    def __init__(self) -> None:
-        self.recent = np.zeros(2)  # reward and terminations per step
-
-    def add(self, rewards: np.ndarray, terminated: np.ndarray) -> None:
-        news = np.array([rewards.sum(), terminated.sum()]) - len(rewards) * self.recent
-        self.recent += news / max(SHARED.value_offset_steps, len(rewards))
-
-    def value(self, discount: float) -> float:
-        reward, terminations = self.recent
-        return reward / (1 - discount + terminations)
-
-    def state(self) -> State:
-        return {"recent": self.recent}
-
-
 class Endings:
     """Finds out whether an agent can change the length of its episode.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class SharedTuning:
-    # The discount, unless the config gives one
+    # The usual discount, unless the config gives one
     horizons_in_episode: int = 5  # the critic looks this fraction of an episode ahead
     least_discount: float = 0.95
     most_discount: float = 0.99
@@ -14,12 +14,24 @@ class SharedTuning:
     usual_episode: int = 500  # steps, for a game that shows no time limit
 
     # Running statistics
-    value_offset_steps: int = 25_000  # the memory of what a state has lately been worth
     event_sharpness: float = 4.0  # how much more a rare event's deviation counts, as if 16 steps were averaged
-    event_shares: tuple[float, float] = (
-        0.25,
-        0.35,
-    )  # of steps: under the first a trait is an event, over the second not
+    event_shares: tuple[float, float] = (0.25, 0.35)  # of steps: under the first a trait is an event
+
+    # The optimisers
+    adam_betas: tuple[float, float] = (0.9, 0.999)
+    soap_betas: tuple[float, float] = (0.9, 0.99)
+    widest_rotation: int = 256  # a longer side of a weight matrix costs more to turn than that gains
+    covariance_rate: float = 0.05  # of the way to the latest gradient's, in each round
+
+    # The learning curve
+    stretch_episodes: int = 4  # the fewest from which a point on it is made
+    stretch_bins: int = 4  # after which a point is made however noisy it is
+    length_rate: float = 0.25  # of the running mean of episode length
+    least_generations: float = 2  # episodes in each seat, before which the curve cannot be level
+    dying_patience: int = 125_000  # steps, before which a lead that keeps dying is not taken to be level
+    least_gain: float = 0.05  # of the way from random play; a curve that gains less has levelled off
+    late_share: float = 0.8  # of a run, after which a gain shows that it ended too soon
+    level_after: float = 1.3  # times the step of its last such gain
 
     # Replay
     recency: float = 2.5  # the power of a uniform draw that gives a row's age; half of all are from the newest 18%

@@ -20,8 +20,9 @@ class CastStats(NamedTuple):
     qualities: np.ndarray  # v / v̂
     pace: np.ndarray  # v_e: the cast's mean reward per step above the random policy's, in the critic's units
     gaps: np.ndarray  # ψ_i − ψ_j, in the critic's units
-    elapsed: float  # the share of the run since the last refresh
+    elapsed: float  # how much older the run has grown since the last refresh, as a share of its age
     ramp: float  # how far diversity has been brought in
+    rated: np.ndarray  # whether every character has been rated there
     strictness: np.ndarray  # how far the time for trying out new styles is over
 
 
@@ -50,16 +51,18 @@ class SoftBound:
         self.rho = config.cast.quality_floor
         self.lambda_ = np.zeros(shape)
         self.chi = np.zeros(shape)
+        self.boost = np.ones(shape)
         self.beta = np.full(shape, target_quality(self.rho))
 
     def weigh(self, cast: CastStats) -> tuple[np.ndarray, np.ndarray]:
         self._correct_beta(cast)
+        self._use_room(cast)
         approach(self.lambda_, self._latest_lambda(cast), cast.elapsed, TUNING.constraint_lag)
         approach(self.chi, self._latest_chi(cast), cast.elapsed, TUNING.constraint_lag)
-        return np.ones_like(self.chi), TUNING.strength * self.lambda_ * self.chi
+        return np.ones_like(self.chi), TUNING.strength * self.boost * self.lambda_ * self.chi
 
     def state(self) -> State:
-        return {"lambda": self.lambda_, "chi": self.chi, "beta": self.beta}
+        return {"lambda": self.lambda_, "chi": self.chi, "beta": self.beta, "boost": self.boost}
 
     def _correct_beta(self, cast: CastStats) -> None:
         """The sigmoid alone settles wherever its pull and the game's cancel, which is not at the floor."""
@@ -68,6 +71,14 @@ class SoftBound:
         self.beta -= TUNING.beta_rate * cast.elapsed * cast.strictness * error
         under, over = TUNING.beta_range
         self.beta.clip(self.rho - under * room, 1 + over * room, out=self.beta)
+
+    def _use_room(self, cast: CastStats) -> None:
+        """λ is at most 1, so by itself it leaves the room above the floor unused wherever a style comes cheap."""
+        target = target_quality(self.rho)
+        room = np.where(cast.rated, ((cast.qualities - target) / (1 - target)).clip(-2, 1), 0)
+        room = np.where(room > 0, room * (1 - cast.strictness), room)
+        self.boost *= np.exp(TUNING.boost_rate * cast.elapsed * cast.ramp * room)
+        self.boost.clip(1, TUNING.most_boost, out=self.boost)
 
     def _latest_lambda(self, cast: CastStats) -> np.ndarray:
         if not self.settings.soft_bound:

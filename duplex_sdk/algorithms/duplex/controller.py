@@ -5,13 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from duplex_sdk.algorithms.common.curve import Trend
 from duplex_sdk.algorithms.common.schedule import approach
 from duplex_sdk.algorithms.common.state import State, join
 from duplex_sdk.algorithms.duplex import equations
-from duplex_sdk.algorithms.duplex.constraints import CastStats, Constraint
+from duplex_sdk.algorithms.duplex.aims import RecentEpisodes, ways_to_room
+from duplex_sdk.algorithms.duplex.constraints import CastStats, Constraint, target_quality
 from duplex_sdk.algorithms.duplex.episode_stats import EpisodeStats
 from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.config import Config
+from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.results.quality import quality
 from duplex_sdk.spec.spaces import Layout
 
@@ -31,16 +34,17 @@ class DiversityController:
         anchors = len(layout.contexts)
         characters = config.cast.size
         traits = len(layout.traits)
+        self.floor = config.cast.quality_floor
         self.diversity = config.algorithm.diversity
         self.dialled = np.eye(traits)[[layout.traits.index(name) for name in config.dials]]  # [dial, K], one-hot
         self.stats = EpisodeStats(config, layout, characters)
         self.baseline = EpisodeStats(config, layout, players=1)  # the random policy's
+        self.recent = RecentEpisodes(traits)
         self.new_constraint = partial(constraint, config, (anchors, characters))
         self.constraint = self.new_constraint()
         self.directions = np.tile(first_directions(characters, traits, config.seed), (anchors, 1, 1))
         self.centres = np.zeros_like(self.directions)  # each character's usual traits, less the mean of all steps
         self.best = np.zeros((anchors, 1))  # v̂
-        self.progress = np.zeros(())
         self.ramp = np.zeros(())  # how far diversity has been brought in
 
     @property
@@ -49,18 +53,19 @@ class DiversityController:
         lambda_[:, 0] = 0  # the lead is never pushed
         return lambda_
 
-    def objective_weights(self, progress: float, stage: float, updates: int, units: Units) -> np.ndarray:
-        """[anchor context, style, 1 + K]: for each character and then each dial, the game's weight and then w.
+    def note(self, episode: Episode, rated_character: int | None) -> None:
+        self.recent.add(episode, int(self.stats.shares(episode).argmax()))
+        if rated_character is not None:
+            self.stats.add(rated_character, episode)
 
-        `progress` times the running means, and `stage` the schedules. They differ once the budget has been raised.
-        """
-        elapsed = max(progress - self.progress.item(), 0)
-        self.progress[...] = progress
-        if stage > TUNING.diversity_start or updates > TUNING.diversity_start_updates:
+    def objective_weights(self, elapsed: float, stage: float, trend: Trend, units: Units) -> np.ndarray:
+        """[anchor context, style, 1 + K]: for each character and then each dial, the game's weight and then w."""
+        if self.ramp or stage >= TUNING.diversity_start[trend]:
             self.ramp[...] = min(self.ramp.item() + elapsed / TUNING.ramp_time, 1)
         cast = self._refresh(elapsed, stage, units)
-        turning_time = 0 if stage > TUNING.settling else elapsed * cast.ramp
-        approach(self.directions, away_from_neighbours(cast.gaps), turning_time, TUNING.direction_lag)
+        if stage <= TUNING.settling and cast.ramp:
+            wanted = away_from_neighbours(cast.gaps, self._ways_to_room(units))
+            approach(self.directions, wanted, elapsed * cast.ramp, TUNING.direction_lag)
 
         game_weight, diversity_weight = self.constraint.weigh(cast)
         w = cast.ramp * self.diversity * diversity_weight[..., None] * self.directions * units.sharpness
@@ -80,10 +85,14 @@ class DiversityController:
             "directions": self.directions,
             "centres": self.centres,
             "best": self.best,
-            "progress": self.progress,
             "ramp": self.ramp,
         }
-        return own | join(stats=self.stats.state(), baseline=self.baseline.state(), constraint=self.constraint.state())
+        return own | join(
+            stats=self.stats.state(),
+            recent=self.recent.state(),
+            baseline=self.baseline.state(),
+            constraint=self.constraint.state(),
+        )
 
     def _refresh(self, elapsed: float, stage: float, units: Units) -> CastStats:
         """Bring the running means up to date. A context counts once every character has been rated in it."""
@@ -105,7 +114,23 @@ class DiversityController:
             gaps=equations.nearest_gap(stats.traits / units.scale[1:] * units.sharpness),
             elapsed=elapsed,
             ramp=ramp,
+            rated=rated,
             strictness=np.where(rated, ramp * TUNING.strictness.at(stage), 0),
+        )
+
+    def _ways_to_room(self, units: Units) -> np.ndarray:
+        """[character, K]. Traits count from the lead's in the same context, so that all contexts can be pooled."""
+        returns, traits, anchors = self.recent.held()
+        if not (len(returns) and self.stats.counts.any(0).all()):
+            return self.directions.mean(0)
+        lead = self.stats.traits[:, :1]
+        per_unit = units.sharpness / units.scale[1:]
+        qualities = quality(returns - self.baseline.returns[anchors, 0], self.best[anchors, 0], random=0)
+        return ways_to_room(
+            places=((self.stats.traits - lead) * per_unit).mean(0),
+            headings=_unit(self.directions.mean(0)),
+            reached=(traits - lead[anchors, 0]) * per_unit,
+            worth=(qualities / target_quality(self.floor)).clip(0, 1) ** TUNING.worth_sharpness,
         )
 
 
@@ -120,18 +145,11 @@ def first_directions(characters: int, traits: int, seed: int) -> np.ndarray:
     return np.roll(chosen, 1, 0)  # the lead, who is never pushed, gets the last
 
 
-def away_from_neighbours(gaps: np.ndarray) -> np.ndarray:
-    """Unit vectors along the gaps, bent towards each character's direction in all contexts so that it stays itself."""
-    apart = gaps + 1e-9 * np.random.default_rng(0).standard_normal(gaps.shape[1:])  # or exact twins would have none
-    if len(gaps) == 1:
-        return _unit(apart)
-    own = _unit(apart)
-    shared = own.mean(0)
-    bent = own + TUNING.constancy * shared
-    # Along one trait, a context's own direction can cancel the shared one exactly. The shared one then wins.
-    cancelled = np.linalg.norm(bent, axis=-1, keepdims=True) < 1e-6
-    return _unit(np.where(cancelled, shared, bent))
+def away_from_neighbours(gaps: np.ndarray, ways: np.ndarray) -> np.ndarray:
+    """Unit vectors along the gaps, bent towards each character's way to room, which is the same in all contexts."""
+    return _unit(_unit(gaps) + TUNING.constancy * _unit(ways))
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+    """Zeros stay zeros."""
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)

@@ -28,10 +28,14 @@ class EpisodeStats:
         self.lengths = self.means[..., 1]
         self.traits = self.means[..., 2:]
 
-    def add(self, player: int, episode: Episode) -> None:
+    def shares(self, episode: Episode) -> np.ndarray:
+        """How much the episode counts at each anchor: 1 at the nearest."""
         context = torch.tensor(episode.context[None], dtype=torch.float32)
         weight = nearness(context, self.anchors, self.sharpness)[0].numpy()
-        weight = weight / weight.max()
+        return weight / weight.max()
+
+    def add(self, player: int, episode: Episode) -> None:
+        weight = self.shares(episode)
         self.counts[:, player] += weight
         step_size = weight / np.maximum(self.counts[:, player], 1e-12)
         seen = np.array([episode.score, episode.length, *episode.traits])

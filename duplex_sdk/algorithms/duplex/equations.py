@@ -59,18 +59,19 @@ def multiplier_gradient(mu: np.ndarray, quality: np.ndarray, rho: float) -> np.n
     return sigmoid(mu) * sigmoid(-mu) * (quality - rho)
 
 
-def n_step_return(
-    cumulants: Tensor, taken: Tensor, terminated: Tensor, discount: Tensor, terminal_value: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Σ γ^t x_t over the steps taken, and the weight of the bootstrap: γ^n, or 0 after a termination.
-
-    A time limit is no termination: the game would have gone on. [B, n, X], [B, n], [B], [X], [X] → [B, X], [B, X]
-    """
+def n_step_return(cumulants: Tensor, taken: Tensor, discount: Tensor) -> Tensor:
+    """Σ γ^t x_t over the steps taken. [B, n, X], [B, n], [X] → [B, X]"""
     times = torch.arange(taken.shape[1], device=taken.device)
-    weights = taken[..., None] * discount ** times[:, None]
-    final_discount = discount ** taken.sum(1, keepdim=True)
-    ending = torch.where(terminated[:, None], final_discount * terminal_value, 0)
-    return (cumulants * weights).sum(1) + ending, torch.where(terminated[:, None], 0, final_discount)
+    return (cumulants * taken[..., None] * discount ** times[:, None]).sum(1)
+
+
+def window_weights(steps: Tensor, terminated: Tensor, discount: Tensor) -> tuple[Tensor, Tensor]:
+    """Σ γ^t over a window's n steps, and the weight of the bootstrap: γ^n, or 0 after a termination.
+
+    A time limit is no termination: the game would have gone on. [B, 1], [B, 1], [X] → [B, X], [B, X]
+    """
+    decay = discount**steps
+    return (1 - decay) / (1 - discount), decay * (1 - terminated.float())
 
 
 def merge_twins(twins: Tensor, successor_mean: bool = True) -> Tensor:

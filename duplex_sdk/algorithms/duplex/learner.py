@@ -11,17 +11,22 @@ from duplex_sdk.algorithms.common.backend import Backend
 from duplex_sdk.algorithms.common.collector import Collector, row_width
 from duplex_sdk.algorithms.common.replay import fitting_capacity
 from duplex_sdk.algorithms.common.stage import was_trial
-from duplex_sdk.algorithms.common.state import LiveState, join, named_tensors
+from duplex_sdk.algorithms.common.state import LiveState, join
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.duplex.constraints import Constraint
 from duplex_sdk.algorithms.duplex.controller import DiversityController, Units
+from duplex_sdk.algorithms.duplex.exploration import Roamers
+from duplex_sdk.algorithms.duplex.horizon import Horizon
+from duplex_sdk.algorithms.duplex.pacing import Pacer
+from duplex_sdk.algorithms.duplex.rounds import Rounds
 from duplex_sdk.algorithms.duplex.settings import DuplexSettings
-from duplex_sdk.algorithms.duplex.styles import EXPLORING, STYLE_DRAWS, StyleSampler
+from duplex_sdk.algorithms.duplex.state import convert_values, restandardise
+from duplex_sdk.algorithms.duplex.styles import EXPLORING, StyleSampler
 from duplex_sdk.algorithms.duplex.tuning import TUNING
-from duplex_sdk.algorithms.duplex.update import ACTOR_METRICS, Update
+from duplex_sdk.algorithms.duplex.update import Update
 from duplex_sdk.config import Config
 from duplex_sdk.envs.episodes import Episode
-from duplex_sdk.envs.world import Rows
+from duplex_sdk.envs.world import FIRST, UNRATED, Rows
 from duplex_sdk.networks.personality import SimplexLayer
 from duplex_sdk.networks.policy import Policy
 from duplex_sdk.results.figures import character_name, nearest_distances
@@ -40,48 +45,37 @@ class DuplexLearner:
         self.update = update = Update(policy, settings, backend)
         capacity = fitting_capacity(settings.replay_size, row_width(update.columns), layout.pixels, config.budget.steps)
         self.collector = Collector(policy, seats, update.columns, capacity, backend.device)
+        self.rounds = Rounds(update, self.collector.replay)
         self.controller = DiversityController(config, layout, constraint)
         self.sampler = StyleSampler(policy.characters, policy.style_size, seats)
+        self.pacer = Pacer(settings)
+        self.horizon = Horizon(settings, self.collector.game, seats)
+        self.roamers = Roamers(layout, seats)
 
-        self.updates = np.zeros((), np.int64)
         self.refreshed_steps = np.zeros((), np.int64)
         self.progress_offset = np.zeros(())  # the share of the schedules that a warm start skips
+        self.is_opening = np.zeros((), bool)  # the first episodes are cut short, so nobody is rated
         self.stage = np.zeros(())  # how far along the schedules the run has come
-        self.critic_loss = torch.zeros(())
-        self.actor_metrics = torch.zeros(len(ACTOR_METRICS))
-
-        ablations = settings.model_dump(include={"successor_entropy", "successor_mean"})
-        graph = f"{ablations}{layout!r}{policy.space}{policy.normaliser.history}"
-        self.prepare_batches = backend.bind(update.prepare_batches, update.state, graph)
-        self.critic_step = backend.bind(update.critic_step, update.state, graph)
-        self.actor_step = backend.bind(update.actor_step, update.state, graph)
+        self.lr_stage = np.zeros(())  # the same, for the learning rate alone
 
     def set_baseline(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
         for episode in episodes:
             self.controller.baseline.add(0, episode)
-        self.collector.game.add_random_play(episodes, time_limit)
-
-    def compile(self) -> None:
-        size = self.settings.batch_size
-        count = TUNING.updates_per_round * size
-        steps = self.settings.return_steps
-        self.prepare_batches.prepare(
-            torch.zeros(count, steps + 1, row_width(self.update.columns)),
-            torch.zeros(count, steps),
-            torch.zeros(2, count, self.policy.normaliser.history * self.layout.frame_size),
-            torch.zeros(count, self.layout.sticks),
-            torch.zeros(count, self._relabel_draws),
-        )
-        batch = torch.zeros(size, sum(self.update.batch_widths))
-        self.critic_step.prepare(batch)
-        self.actor_step.prepare(batch, torch.zeros(size, self.layout.sticks))
+        self.collector.set_baseline(episodes, time_limit)
+        self.pacer.set_baseline(episodes)
+        self.horizon.set_baseline(episodes, bool(self.pacer.is_sparse))
+        self.is_opening[...] = not self.progress_offset and self.pacer.is_opening(self.collector.game, 0, 0)
+        if self.pacer.is_searching and not self.progress_offset:
+            self.roamers.share[...] = TUNING.search_roaming
 
     def observe(self, rows: Rows) -> None:
         for episode in self.collector.tally.add(rows):
-            self.collector.game.endings.add(episode)
-            if (character := self.sampler.rated_character[episode.seat]) != EXPLORING:
-                self.controller.stats.add(character, episode)
-        self.deciding = self.collector.add(rows, style=self.sampler.styles_for(rows))
+            self._note(episode)
+        self.horizon.note_sums(self.collector.tally.sums)
+        rates = not (self.pacer.is_searching or self.is_opening)
+        self.deciding = self.collector.add(rows, style=self.sampler.styles_for(rows, rates))
+        if len(born := rows.seat[rows.status == FIRST]):
+            self.roamers.begin(born, may_roam=self.sampler.rated_character[born] == EXPLORING)
 
     def act(self) -> np.ndarray:
         with torch.inference_mode():
@@ -92,51 +86,53 @@ class DuplexLearner:
         self.collector.record(self.deciding, action=chosen)
         return actions
 
-    def learn(self, progress: float) -> None:
+    def learn(self, progress: float, idle_share: float = 0) -> None:
+        pacer = self.pacer
+        steps = int(self.collector.steps)
+        pacer.earn(steps, progress, idle_share)
+        if self.is_opening and self.collector.tally.sums[:, 0].max() >= TUNING.opening_episode:
+            self._cut_episodes_short(progress)
         replay = self.collector.replay
-        steps = self.collector.steps
-        if replay.first and replay.steps < min(self.settings.warmup_steps, replay.capacity // 4):
+        if replay.first and replay.steps < min(self.settings.warmup_steps or TUNING.warmup_steps, replay.capacity // 4):
             return  # a resume lost replay, and too little has been played since
-        due = (steps - self.settings.warmup_steps) / self.settings.steps_per_update
-        about_to_begin = due >= TUNING.updates_per_round and not self.updates
+        about_to_begin = pacer.owed >= TUNING.updates_per_round and not self.rounds.updates
         if steps - self.refreshed_steps >= TUNING.refresh_steps or about_to_begin:
             self.refresh(progress)
-        while self.updates + TUNING.updates_per_round <= due:
-            self.learn_round()
-
-    def learn_round(self) -> None:
-        """A few updates, which share one sampling and one pass of the target networks."""
-        size = self.settings.batch_size
-        count = TUNING.updates_per_round * size
-        windows = self.collector.replay.sample(count, self.settings.return_steps)
-        noise = self._noise(count)
-        uniform = torch.rand(count, self._relabel_draws, device=self.backend.device)
-        for number, batch in enumerate(self.prepare_batches(*windows, noise, uniform).split(size), 1):
-            self.critic_loss = self.critic_step(batch)
-            if number % TUNING.policy_delay == 0:
-                self.actor_metrics = self.actor_step(batch, self._noise(size))
-        self.updates += TUNING.updates_per_round
+        while pacer.owed >= TUNING.updates_per_round:
+            pacer.owed -= TUNING.updates_per_round
+            self.rounds.start(self.horizon.return_steps)
 
     def refresh(self, spent: float) -> None:
         """Bring the statistics, the characters' objectives and the schedules up to date."""
-        if not (self.critic_loss.isfinite() and self.actor_metrics.isfinite().all()):
+        self.rounds.finish()
+        if not self.rounds.is_finite:
             raise diverged(self.collector.steps)
         offset = self.progress_offset.item()
         progress = offset + (1 - offset) * spent
         stage = self._advance(progress, spent)
+        elapsed = min(1 - int(self.refreshed_steps) / max(int(self.collector.steps), 1), TUNING.longest_refresh)
+        if not self.rounds.updates:
+            elapsed = 0
         self.refreshed_steps[...] = self.collector.steps
         self.collector.update_statistics()
         units = self._units()
-        weights = self.controller.objective_weights(progress, stage, int(self.updates), units)
+        trend = self.collector.curve.trend(int(self.collector.steps))
+        weights = self.controller.objective_weights(elapsed, stage, trend, units)
+        self.pacer.follow(trend)
+        # Until a rare prize is won on purpose, exploring is the only way to more of them.
+        cooling = 0 if self.pacer.is_sparse and trend == "flat" else stage
+        if self.rounds.updates and self.controller.stats.counts[:, 0].any():
+            self.roamers.set_share(self.controller.best.mean(), trend, TUNING.roaming.at(cooling))
 
         hyper = self.update.state.hyper
         _set(hyper.objective_weights, np.concatenate(weights))
-        _set(hyper.lr, self.settings.learning_rate * TUNING.lr_decay.at(stage))
-        _set(hyper.stick_target_entropy, TUNING.stick_target_entropy.at(stage))
-        _set(hyper.button_target_entropy, TUNING.button_target_entropy.at(stage))
+        _set(hyper.critic_lr, self.settings.learning_rate * TUNING.lr_decay.at(self.lr_stage))
+        _set(hyper.lr, hyper.critic_lr.item() * self._actor_share())
+        _set(hyper.stick_target_entropy, self._stick_target_entropy(cooling))
+        _set(hyper.button_target_entropy, TUNING.button_target_entropy.at(cooling))
         _set(hyper.relabel_share, TUNING.relabel_share.at(self.controller.ramp))
         _set(hyper.dial_spans, TUNING.dial_span / units.sharpness[self.update.dialled])
-        self._set_critic_units(units, stage)
+        self._set_critic_units(units)
 
     def stats(self) -> TrainingStats:
         """The controller's running estimates, averaged over contexts."""
@@ -155,56 +151,107 @@ class DuplexLearner:
             },
             cast={"spread": nearest_distances(traits).mean(), "diversity": float(equations.diversity(traits))},
             learner={
-                "critic_loss": self.critic_loss.item(),
-                **dict(zip(ACTOR_METRICS, self.actor_metrics.tolist(), strict=True)),
+                **self.rounds.metrics(),
                 "stick_temperature": stick_alpha,
                 "button_temperature": button_alpha,
+                "discount": self.horizon.discount,
+                "updates": int(self.rounds.updates),
+                "roaming_share": self.roamers.share.item(),
                 "learning_rate": self.update.state.hyper.lr.item(),
             },
         )
 
     def state(self) -> LiveState:
         own = {
-            "updates": self.updates,
             "refreshed_steps": self.refreshed_steps,
             "progress_offset": self.progress_offset,
+            "is_opening": self.is_opening,
             "stage": self.stage,
+            "lr_stage": self.lr_stage,
         }
-        parts = join(controller=self.controller.state(), sampler=self.sampler.state())
-        return {**own, **parts, **named_tensors(self.update.state)}
+        parts = join(
+            controller=self.controller.state(),
+            sampler=self.sampler.state(),
+            roamers=self.roamers.state(),
+            pacer=self.pacer.state(),
+            horizon=self.horizon.state(),
+        )
+        return {**own, **parts, **self.rounds.state()}
 
-    @property
-    def _relabel_draws(self) -> int:
-        return 1 + STYLE_DRAWS + len(self.update.dialled)
+    def _note(self, episode: Episode) -> None:
+        curve = self.collector.curve
+        character = self.sampler.rated_character[episode.seat]
+        self.collector.game.endings.add(episode)
+        if episode.match == UNRATED:
+            return
+        if self.rounds.updates and not self.roamers.is_roaming[episode.seat]:
+            self.horizon.note_pace(episode.seat, episode.length, episode.score)
+        self.horizon.note_ending(episode)
+        self.pacer.note(episode.score)
+        self.roamers.end(episode.seat, episode.score - curve.random[0])
+        self.controller.note(episode, None if character == EXPLORING else character)
+        plays_as_lead = character == 0 or (character != EXPLORING and not self.controller.ramp)
+        if plays_as_lead:
+            curve.add(int(self.collector.steps), episode)
 
-    def _noise(self, rows: int) -> Tensor:
-        return torch.randn(rows, self.layout.sticks, device=self.backend.device)
+    def _cut_episodes_short(self, progress: float) -> None:
+        collector = self.collector
+        collector.wants_new_episodes = True
+        self.is_opening[...] = self.pacer.is_opening(collector.game, int(collector.steps), progress)
+        for seat, (length, episode_return) in enumerate(collector.tally.sums[:, :2]) if self.rounds.updates else ():
+            self.horizon.note_pace(seat, length, episode_return)
 
     def _choose(self) -> Tensor:
         """Explorers sample from the actor that learns. A rated character plays as it would ship."""
         seats, positions, table = self.deciding
         actor = self.update.actor
         mask = table[:, self.layout.columns["mask"]]
-        if not (self.updates or self.progress_offset) or not len(seats):
-            return actor.choose_at_random(mask)
+        if not (self.rounds.updates or self.progress_offset) or not len(seats):
+            return self.roamers.override(seats, actor.choose_at_random(mask), actor, mask, chance=1)
         is_rated = torch.from_numpy(self.sampler.rated_character[seats, None] != EXPLORING).to(self.backend.device)
         state = self.collector.states(positions)
         style = table[:, self.update.columns["style"]]
         output = torch.where(is_rated, self.policy.actor(state, style), actor(state, style))
-        return actor.choose(output, mask, randomness=~is_rated | (self.config.cast.plays == "sampled_action"))
+        chosen = actor.choose(output, mask, randomness=~is_rated | (self.config.cast.plays == "sampled_action"))
+        return self.roamers.override(seats, chosen, actor, mask, TUNING.hold_chance)
 
     def _advance(self, progress: float, spent: float) -> float:
-        """The stage never goes back, unless the training so far was only a trial."""
-        if progress < self.stage:
-            steps = int(self.collector.steps)
-            warmup = self.settings.warmup_steps
+        """A larger budget does not take a settling cast back, unless the training so far was only a trial."""
+        steps = int(self.collector.steps)
+        if self.config.budget.is_open and self.stage < TUNING.settling:  # such a run's end recedes as it gains
+            self.stage[...] = progress
+        elif progress < self.stage:
+            warmup = self.settings.warmup_steps or TUNING.least_warmup
             share_of_learning = (steps - warmup) / max(steps / spent - warmup, 1) if spent else 0
-            if was_trial(share_of_learning, int(self.updates)):
+            if was_trial(share_of_learning, int(self.rounds.updates)):
                 self.stage[...] = progress
                 if not self.progress_offset:
                     self.controller.begin_again()
         self.stage[...] = max(progress, self.stage.item())
+        # A lead that was cut short needs its learning rate back. The pushes keep their directions all the same.
+        if progress >= self.lr_stage or self.collector.curve.is_still_rising(steps):
+            self.lr_stage[...] = progress
+        self.lr_stage[...] = min(self.lr_stage.item(), self.stage.item())
         return self.stage.item()
+
+    def _actor_share(self) -> float:
+        """Of the critic's learning rate. An actor that keeps pace with it settles on the first gait that works.
+
+        So it is held back at first, unless the lead keeps dying: nothing works yet, and it would go on lunging.
+        """
+        collector = self.collector
+        if not (self.layout.sticks and collector.game.horizon > TUNING.long_episode):
+            return 1
+        haste = 1 - (1 - collector.curve.dying.item()) * (1 - self.controller.ramp.item())
+        return TUNING.actor_share.at(haste)
+
+    def _stick_target_entropy(self, stage: float) -> float:
+        """Noise keeps a walker falling, but without it one that has learned to stay alive settles for standing."""
+        game = self.collector.game
+        usual = TUNING.stick_target_entropy.at(stage)
+        steady = min(usual, TUNING.steady_entropy.at(self.rounds.updates))
+        lasting = 0 if game.endings.fixed_length else self.collector.curve.episode_length / game.horizon
+        return usual + TUNING.steadiness.at(lasting) * (steady - usual)
 
     def _units(self) -> Units:
         game = self.collector.game
@@ -213,24 +260,21 @@ class DuplexLearner:
             centre[0] = 0
         return Units(centre, game.cumulants.scale(centre), game.events.sharpness())
 
-    def _set_critic_units(self, units: Units, stage: float) -> None:
+    def _set_critic_units(self, units: Units) -> None:
         """The discounts, and what is taken off each cumulant before the critic learns it."""
-        game = self.collector.game
         hyper = self.update.state.hyper
         traits = len(self.layout.traits)
-        gamma = game.discount(self.settings.discount)
-        # Taking (1 − γ) L from each reward and L from each termination lowers all values by L, and changes no choice.
-        offset = 0 if game.endings.fixed_length else TUNING.value_centring.at(stage) * game.value_offset.value(gamma)
-        centre = units.centre.copy()
-        centre[0] += (1 - gamma) * offset
+        gamma = self.horizon.discount
         # Traits count from the character's own mean, so that the push is no reward for surviving or for dying.
         centres = np.zeros((len(self.layout.contexts), self.policy.style_size, 1 + traits))
-        centres[:, : self.policy.characters] = centre
+        centres[:, : self.policy.characters] = units.centre
         centres[:, : self.policy.characters, 1:] += self.controller.centres
-        _set(hyper.discounts, np.array([gamma] + [min(gamma, TUNING.trait_discount)] * traits))
-        _set(hyper.terminal_values, np.array([-offset / units.scale[0]] + [0] * traits))
+        if self.rounds.updates:
+            restandardise(self.update.state, self.update.critic)
+            convert_values(hyper, units.centre[0], hyper.cumulant_scale.new_tensor(units.scale))
         _set(hyper.cumulant_centres, np.concatenate(centres))
         _set(hyper.cumulant_scale, units.scale)
+        _set(hyper.discounts, np.array([gamma] + [min(gamma, TUNING.trait_discount)] * traits))
 
 
 def _set(tensor: Tensor, values: np.ndarray | float) -> None:

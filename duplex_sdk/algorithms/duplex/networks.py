@@ -64,7 +64,7 @@ class TwinLinear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         product = torch.bmm(x, self.weight)
-        return product.add_(self.bias.to(product.dtype))
+        return product + self.bias.to(product.dtype)
 
 
 class Critic(nn.Module):
@@ -83,7 +83,20 @@ class Critic(nn.Module):
         self.encoder = Encoder(normaliser)
         self.first = TwinLinear(self.encoder.size + style_size + layout.sticks, width)
         self.second = TwinLinear(width, width)
-        self.head = TwinLinear(width, math.ceil(self.outputs / REGISTER) * REGISTER)
+        padded = math.ceil(self.outputs / REGISTER) * REGISTER
+        self.head = TwinLinear(width, padded)
+        # Which outputs belong to each choice, and to each head. Products with these are faster than short sums.
+        places = torch.arange(padded)
+        choices = torch.arange(self.outputs // self.heads)
+        self.choice_outputs = nn.Buffer((places // self.heads == choices[:, None]).float(), persistent=False)
+        is_used = places < self.outputs
+        self.head_outputs = nn.Buffer(torch.eye(self.heads)[places % self.heads] * is_used[:, None], persistent=False)
+
+    def rescale(self, weights: dict[str, Tensor], factor: Tensor, shift: Tensor) -> None:
+        """Change the weights in place, so that each head gives `factor` times what it did, plus `shift`."""
+        for name in ("head.weight", "head.bias"):
+            weights[name][..., : self.outputs] *= factor.repeat(self.outputs // self.heads)
+        weights["head.bias"][..., : self.heads] += shift
 
     def forward(self, critic_input: Tensor, sticks: Tensor, buttons: Tensor) -> Tensor:
         """[2, B, heads], from the state and the style side by side. `buttons` is one-hot, or probabilities."""
@@ -91,9 +104,8 @@ class Critic(nn.Module):
         hidden = torch.cat([self.encoder(state), style, sticks], 1).expand(2, -1, -1)
         for layer in (self.first, self.second):
             hidden = layer(hidden)
-            hidden = layer_norm(hidden, hidden.shape[-1:]).relu_()
-        output = self.head(hidden)[..., : self.outputs].float()
-        if not buttons.shape[1]:
-            return output
-        terms = output[..., self.heads :].unflatten(2, (-1, self.heads))
-        return output[..., : self.heads] + (terms * buttons[..., None]).sum(2)
+            hidden = layer_norm(hidden, hidden.shape[-1:]).relu()
+        output = self.head(hidden).float()
+        if buttons.shape[1]:
+            output = output * (torch.cat([torch.ones_like(buttons[:, :1]), buttons], 1) @ self.choice_outputs)
+        return output @ self.head_outputs

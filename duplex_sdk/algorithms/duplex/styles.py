@@ -37,13 +37,13 @@ class StyleSampler:
         self.matches = np.full(seats, UNRATED)
         self.ratings = np.zeros((), np.int64)  # how many have begun; the characters take turns
 
-    def styles_for(self, rows: Rows) -> np.ndarray:
+    def styles_for(self, rows: Rows, rates: bool) -> np.ndarray:
         """Draws for the episodes that begin. A finished row keeps the style that played it."""
         styles = self.styles[rows.seat]
         begins = rows.status == FIRST
         self.matches[rows.seat[~begins]] = rows.match[~begins]
         for i in np.flatnonzero(begins):
-            styles[i] = self._begin(rows.seat[i], rows.match[i])
+            styles[i] = self._begin(rows.seat[i], rows.match[i] if rates else UNRATED)
         return styles
 
     def state(self) -> State:

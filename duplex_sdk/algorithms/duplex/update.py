@@ -1,8 +1,9 @@
-"""SAC's gradient steps, with successor features. The same three steps run eagerly or compiled.
+"""SAC's gradient steps, with successor features. A round of the critic's runs beside a round of the actor's.
 
 Shapes: B rows, K traits, D dials, S numbers in a style, A anchor contexts.
 """
 
+from collections.abc import Iterator
 from copy import deepcopy
 from typing import NamedTuple
 
@@ -12,10 +13,11 @@ from torch import Tensor
 from duplex_sdk.algorithms.common import flat
 from duplex_sdk.algorithms.common.backend import Backend
 from duplex_sdk.algorithms.common.collector import stored_columns
-from duplex_sdk.algorithms.common.flat import Adam
+from duplex_sdk.algorithms.common.optimisers import Soap
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.duplex.networks import Critic, Heads
 from duplex_sdk.algorithms.duplex.settings import DuplexSettings
+from duplex_sdk.algorithms.duplex.state import Hyper, Params, UpdateState, first_hyper, first_params
 from duplex_sdk.algorithms.duplex.styles import draw_styles
 from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.envs.world import TERMINATED
@@ -25,46 +27,9 @@ from duplex_sdk.networks.policy import Policy
 ACTOR_METRICS = ("actor_loss", "q_value", "stick_entropy", "button_entropy")
 
 
-class Params(NamedTuple):
-    """What the steps learn. Each network's weights are one flat vector."""
+class Objective(NamedTuple):
+    """What each row's style plays for."""
 
-    critic: Adam
-    actor: Adam
-    log_alpha: Adam  # the temperatures of sticks and of buttons
-    target_critic: Tensor
-    ema_actor: Tensor  # the one that ships
-
-
-class Hyper(NamedTuple):
-    """What the steps only read. The learner keeps it up to date."""
-
-    lr: Tensor
-    discounts: Tensor  # γ [1 + K]
-    terminal_values: Tensor  # what a termination is worth [1 + K]
-    relabel_share: Tensor
-    stick_target_entropy: Tensor  # for each stick
-    button_target_entropy: Tensor  # as a share of the most that the allowed choices can have
-    dial_spans: Tensor  # [D]
-    obs_mean: Tensor
-    obs_scale: Tensor
-    cumulant_centres: Tensor  # [A * S, 1 + K]
-    cumulant_scale: Tensor  # [1 + K]
-    objective_weights: Tensor  # [A * S, 1 + K]
-
-
-class UpdateState(NamedTuple):
-    params: Params
-    hyper: Hyper
-
-
-class Batch(NamedTuple):
-    """All that the two gradient steps need. It travels as one tensor, with these side by side."""
-
-    critic_input: Tensor  # the state, then the style
-    sticks: Tensor
-    buttons: Tensor  # one-hot
-    mask: Tensor
-    target: Tensor  # y, for each of the critic's Heads
     game_weight: Tensor  # [B, 1]
     w: Tensor  # the diversity reward's weight on each trait [B, K]
     dial_weights: Tensor  # [B, D]
@@ -79,129 +44,147 @@ class Update:
         self.settings = settings
         self.backend = backend
         self.device = backend.device
-        self.actor = deepcopy(policy.actor)  # which explores and learns; the policy's own is its moving average
+        self.actor = deepcopy(policy.actor)  # which explores; the policy's own is its moving average
         self.critic = Critic(policy.normaliser, policy.style_size, settings.width).to(self.device)
         self.columns = stored_columns(layout, action=layout.action_size, style=policy.style_size)
         self.dialled = [layout.traits.index(name) for name in policy.space.dials]
 
+        self.critic_optimiser = Soap(self.critic)
+        self.actor_optimiser = Soap(self.actor)
+
         traits = len(layout.traits)
-        widths = {
-            "critic_input": policy.normaliser.size + policy.style_size,
-            "sticks": layout.sticks,
-            "buttons": sum(layout.branches),
-            "mask": sum(layout.branches),
-            "target": self.critic.heads,
-            "game_weight": 1,
-            "w": traits,
-            "dial_weights": len(self.dialled),
-        }
-        self.batch_widths = [widths[name] for name in Batch._fields]
+        self.dial_traits = torch.eye(traits, device=self.device)[:, self.dialled]  # one-hot [K, D]
         # The traits together weigh as much as the game, however many there are.
-        self.head_weights = torch.tensor([1, 1] + [1 / traits] * traits, device=self.device)
-        self.state = UpdateState(self._first_params(), self._first_hyper())
-
-    def unpack(self, packed: Tensor) -> Batch:
-        return Batch(*packed.split(self.batch_widths, 1))
-
-    def prepare_batches(
-        self, state: UpdateState, rows: Tensor, taken: Tensor, obs: Tensor, noise: Tensor, uniform: Tensor
-    ) -> Tensor:
-        """Turn replay's Windows into a packed Batch. `noise` is for the next sticks, and `uniform` for relabelling."""
-        start = rows[:, 0]
-        style = self._relabelled(state.hyper, start, uniform)
-        anchor_weights = self._by_anchor(start, style)
-        next_input = self._critic_input(state.hyper, obs[1], style)
-        sticks, buttons = self._actions(start)
-        game_weight, w, dial_weights = self._objective(state.hyper, anchor_weights)
-        batch = Batch(
-            critic_input=self._critic_input(state.hyper, obs[0], style),
-            sticks=sticks,
-            buttons=buttons,
-            mask=start[:, self.layout.columns["mask"]],
-            target=self._target(state, rows, taken, anchor_weights, next_input, noise),
-            game_weight=game_weight,
-            w=w,
-            dial_weights=dial_weights,
+        self.head_weights = torch.tensor([1, 1] + [TUNING.trait_weight / traits] * traits, device=self.device)
+        self.state = UpdateState(
+            first_params(self.critic_optimiser, self.actor_optimiser, self.critic.heads), first_hyper(policy)
         )
-        return torch.cat(batch, 1)
 
-    def critic_step(self, state: UpdateState, packed: Tensor) -> Tensor:
-        """Returns the loss."""
-        batch = self.unpack(packed)
-        critic = state.params.critic.differentiable()
-        with self.backend.precision():
-            estimate = flat.call(self.critic, critic, batch.critic_input, batch.sticks, batch.buttons)
-        loss = ((estimate - batch.target).square() * self.head_weights).sum() / len(packed)
-        state.params.critic.step(torch.autograd.grad(loss, critic)[0], state.hyper.lr)
-        return loss.detach()
-
-    def actor_step(self, state: UpdateState, packed: Tensor, noise: Tensor) -> Tensor:
-        """All that follows the policy delay. Returns the ACTOR_METRICS."""
+    def critic_round(
+        self,
+        state: UpdateState,
+        first: Tensor,
+        last: Tensor,
+        obs: Tensor,
+        returns: Tensor,
+        steps: Tensor,
+        noise: Tensor,
+        uniform: Tensor,
+    ) -> tuple[UpdateState, Tensor]:
+        """A step on each batch of the rows, which share one pass of the target networks. Gives the last loss."""
         params, hyper = state
-        batch = self.unpack(packed)
-        loss, q_value, entropy = self._update_actor(params, hyper, batch, noise)
-        self._update_temperatures(params, hyper, entropy, batch.mask)
-        params.target_critic.lerp_(params.critic.weights, TUNING.tau)
-        params.ema_actor.lerp_(params.actor.weights, TUNING.ema_window / (TUNING.ema_window + params.actor.steps))
-        return torch.stack([loss, q_value, *entropy])
+        style = self._relabelled(hyper, first, uniform)
+        next_input = self._critic_input(hyper, obs[1], style)
+        targets = self._target(state, first, last, returns, steps, self._by_anchor(first, style), next_input, noise)
+        centre = targets.mean(0)
+        moments = torch.stack([centre, (targets - centre).square().mean(0).sqrt()])
+        inputs = self._critic_input(hyper, obs[0], style), *self._actions(first)
 
-    def _update_actor(self, params: Params, hyper: Hyper, batch: Batch, noise: Tensor) -> tuple[Tensor, ...]:
-        """Maximises game_weight Q + Q_d − α log π. Returns the loss, the mean Q, and the mean entropies [2]."""
-        actor = params.actor.differentiable()
-        outputs, entropy = self._policy_values(actor, params.critic.weights, batch.critic_input, batch.mask, noise)
-        heads = Heads.of(outputs)
-        entropy_bonus = _entropy_bonus(params, entropy)
-        diversity = self._diversity_value(hyper, batch, heads, entropy_bonus)
-        loss = -(batch.game_weight[:, 0] * heads.value + entropy_bonus + diversity).mean()
-        params.actor.step(torch.autograd.grad(loss, actor)[0], hyper.lr)
-        return loss.detach(), heads.value.detach().mean(), entropy.detach().mean(0)
+        critic = params.critic
+        bases = self.critic_optimiser.by_side(params.critic_axes.bases)
+        for target, *batch in self._batches((targets - hyper.value_centre) / hyper.value_scale, *inputs):
+            weights = critic.differentiable()
+            with self.backend.precision():
+                estimate = flat.call(self.critic, weights, *batch)
+            loss = ((estimate - target).square() * self.head_weights).sum() / len(target)
+            (gradient,) = torch.autograd.grad(loss, weights)
+            critic = self.critic_optimiser.stepped(critic, bases, gradient, hyper.critic_lr)
+        params = params._replace(
+            critic=critic,
+            critic_axes=self.critic_optimiser.noting(params.critic_axes, gradient),
+            target_critic=params.target_critic.lerp(critic.weights, TUNING.tau),
+            target_moments=moments,
+        )
+        return UpdateState(params, hyper), loss.detach()
 
-    def _update_temperatures(self, params: Params, hyper: Hyper, entropy: Tensor, mask: Tensor) -> None:
-        params.log_alpha.step(entropy - self._target_entropy(hyper, mask), hyper.lr)
-        params.log_alpha.weights.clamp_(*TUNING.log_temperature_range)
+    def actor_round(
+        self, state: UpdateState, first: Tensor, obs: Tensor, noise: Tensor, uniform: Tensor
+    ) -> tuple[UpdateState, Tensor]:
+        """A step on each batch of the rows, up game_weight Q + Q_d − α log π. Gives the last ACTOR_METRICS."""
+        params, hyper = state
+        style = self._relabelled(hyper, first, uniform)
+        objectives = self._objective(hyper, self._by_anchor(first, style))
+        inputs = self._critic_input(hyper, obs, style)
+        masks = first[:, self.layout.columns["mask"]]
 
-    def _diversity_value(self, hyper: Hyper, batch: Batch, heads: Heads, entropy_bonus: Tensor) -> Tensor:
+        actor = params.actor
+        bases = self.actor_optimiser.by_side(params.actor_axes.bases)
+        for critic_input, mask, own_noise, *parts in self._batches(inputs, masks, noise, *objectives):
+            objective = Objective(*parts)
+            weights = actor.differentiable()
+            outputs, entropy = self._policy_values(hyper, weights, params.critic.weights, critic_input, mask, own_noise)
+            heads = Heads.of(outputs)
+            bonus = _entropy_bonus(params, entropy)
+            diversity = self._diversity_value(hyper, objective, critic_input, heads, bonus)
+            loss = -(objective.game_weight[:, 0] * heads.value + bonus + diversity).mean()
+            (gradient,) = torch.autograd.grad(loss, weights)
+            actor = self.actor_optimiser.stepped(actor, bases, gradient, hyper.lr)
+
+        mean_entropy = entropy.detach().mean(0)
+        surplus = mean_entropy - self._target_entropy(hyper, mask)
+        log_alpha = params.log_alpha.stepped(surplus, hyper.lr * TUNING.temperature_lr)
+        params = params._replace(
+            actor=actor,
+            actor_axes=self.actor_optimiser.noting(params.actor_axes, gradient),
+            log_alpha=log_alpha._replace(weights=log_alpha.weights.clamp(*TUNING.log_temperature_range)),
+            ema_actor=params.ema_actor.lerp(actor.weights, TUNING.ema_window / (TUNING.ema_window + actor.steps)),
+        )
+        metrics = torch.cat([torch.stack([loss, heads.value.mean()]), mean_entropy])
+        return UpdateState(params, hyper), metrics.detach()
+
+    def realign(self) -> None:
+        params = self.state.params
+        self.critic_optimiser.realign(params.critic, params.critic_axes)
+        self.actor_optimiser.realign(params.actor, params.actor_axes)
+
+    def _batches(self, *columns: Tensor) -> Iterator[tuple[Tensor, ...]]:
+        return zip(*(column.split(self.settings.batch_size) for column in columns), strict=True)
+
+    def _diversity_value(
+        self, hyper: Hyper, objective: Objective, critic_input: Tensor, heads: Heads, entropy_bonus: Tensor
+    ) -> Tensor:
         forgetting = 1 - hyper.discounts[1]  # turns a trait's mean per step into its ψ
         if self.settings.successor_entropy:
             successor_entropy = heads.entropy + entropy_bonus
         else:
             successor_entropy = torch.zeros_like(entropy_bonus)
-        value = equations.diversity_value(heads.successors, successor_entropy, batch.w, TUNING.reach / forgetting)
+        value = equations.diversity_value(heads.successors, successor_entropy, objective.w, TUNING.reach / forgetting)
         if not self.dialled:
             return value
-        turns = batch.critic_input[:, -len(self.dialled) :]
+        turns = critic_input[:, -len(self.dialled) :]
         spans = hyper.dial_spans / forgetting
-        return value + equations.dial_value(heads.successors[:, self.dialled], turns, batch.dial_weights, spans)
+        return value + equations.dial_value(heads.successors @ self.dial_traits, turns, objective.dial_weights, spans)
 
     def _target(
-        self, state: UpdateState, rows: Tensor, taken: Tensor, anchor_weights: Tensor, next_input: Tensor, noise: Tensor
+        self,
+        state: UpdateState,
+        first: Tensor,
+        last: Tensor,
+        returns: Tensor,
+        steps: Tensor,
+        anchor_weights: Tensor,
+        next_input: Tensor,
+        noise: Tensor,
     ) -> Tensor:
         """y [B, 2 + K]: the n-step return of each head, and the target critic's estimate of the rest."""
         params, hyper = state
         columns = self.layout.columns
-        start = rows[:, 0]
-        end = rows[:, -1]
-        cumulants = rows[:, 1:, self.layout.cumulant_columns]
-        cumulants = (cumulants - (anchor_weights @ hyper.cumulant_centres)[:, None]) / hyper.cumulant_scale
-        terminated = end[:, columns["status"].start] == TERMINATED
-        returns, bootstrap = equations.n_step_return(
-            cumulants, taken, terminated, hyper.discounts, hyper.terminal_values
-        )
+        span, bootstrap = equations.window_weights(steps, last[:, columns["status"]] == TERMINATED, hyper.discounts)
+        returns = (returns - span * (anchor_weights @ hyper.cumulant_centres)) / hyper.cumulant_scale
         # The entropy head gains nothing from the game, and shares the reward's discount.
         returns = torch.cat([returns[:, :1], torch.zeros_like(returns[:, :1]), returns[:, 1:]], 1)
         bootstrap = torch.cat([bootstrap[:, :1], bootstrap], 1)
 
         next_values, entropy = self._policy_values(
-            params.actor.weights, params.target_critic, next_input, end[:, columns["mask"]], noise
+            hyper, params.actor.weights, params.target_critic, next_input, last[:, columns["mask"]], noise
         )
         # Buttons always have entropy, so in full it would be a wage for staying alive, and a lander would hover.
-        usual_bonus = params.log_alpha.weights[1].exp() * self._target_entropy(hyper, start[:, columns["mask"]])[1]
-        return equations.bootstrapped_target(
-            returns, bootstrap, next_values, _entropy_bonus(params, entropy) - usual_bonus
-        )
+        usual = params.log_alpha.weights[1].exp() * self._target_entropy(hyper, first[:, columns["mask"]])[1]
+        bonus = _entropy_bonus(params, entropy) - usual
+        return equations.bootstrapped_target(returns, bootstrap, next_values, bonus)
 
     def _policy_values(
-        self, actor: Tensor, critic: Tensor, critic_input: Tensor, mask: Tensor, noise: Tensor
+        self, hyper: Hyper, actor: Tensor, critic: Tensor, critic_input: Tensor, mask: Tensor, noise: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The heads' values [B, 2 + K] if the actor plays here, and its entropy [B, 2] over sticks and over buttons."""
         state, style = critic_input.tensor_split([self.policy.normaliser.size], 1)
@@ -214,7 +197,8 @@ class Update:
         with self.backend.precision():
             twins = flat.call(self.critic, critic, critic_input, sticks, button_probs)
         entropy = -torch.stack([log_prob, (button_probs * button_log_probs).sum(1)], 1)
-        return equations.merge_twins(twins, self.settings.successor_mean), entropy
+        merged = equations.merge_twins(twins, self.settings.successor_mean)
+        return hyper.value_centre + hyper.value_scale * merged, entropy
 
     def _target_entropy(self, hyper: Hyper, mask: Tensor) -> Tensor:
         """[2], for the sticks together and for the buttons together."""
@@ -243,45 +227,15 @@ class Update:
         one_hot = [pick == torch.arange(n, device=self.device) for pick, n in zip(picks, branches, strict=True)]
         return sticks, torch.cat([sticks[:, :0], *one_hot], 1)
 
-    def _objective(self, hyper: Hyper, anchor_weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The weight of the game's value, w, and how strongly each dial pulls."""
+    def _objective(self, hyper: Hyper, anchor_weights: Tensor) -> Objective:
         if not self.dialled:
             weights = anchor_weights @ hyper.objective_weights
-            return weights[:, :1], weights[:, 1:], weights[:, :0]
+            return Objective(weights[:, :1], weights[:, 1:], weights[:, :0])
         columns = torch.arange(anchor_weights.shape[1], device=self.device)
         is_dial = columns % self.policy.style_size >= self.policy.characters
         weights = torch.where(is_dial, 0, anchor_weights) @ hyper.objective_weights
         pulls = torch.where(is_dial, anchor_weights, 0).abs() @ hyper.objective_weights
-        return weights[:, :1], weights[:, 1:], pulls[:, 1:][:, self.dialled]
-
-    def _first_params(self) -> Params:
-        critic = flat.flatten(self.critic)
-        return Params(
-            critic=Adam.of(critic),
-            actor=Adam.of(flat.flatten(self.actor)),
-            log_alpha=Adam.of(torch.tensor(TUNING.first_temperatures, device=self.device).log()),
-            target_critic=critic.clone(),
-            ema_actor=flat.flatten(self.policy.actor),
-        )
-
-    def _first_hyper(self) -> Hyper:
-        cumulants = 1 + len(self.layout.traits)
-        styles = len(self.layout.contexts) * self.policy.style_size
-        with self.device:
-            return Hyper(
-                lr=torch.zeros(1),
-                discounts=torch.zeros(cumulants),
-                terminal_values=torch.zeros(cumulants),
-                relabel_share=torch.zeros(1),
-                stick_target_entropy=torch.zeros(1),
-                button_target_entropy=torch.zeros(1),
-                dial_spans=torch.zeros(len(self.dialled)),
-                obs_mean=self.policy.normaliser.mean,
-                obs_scale=self.policy.normaliser.scale,
-                cumulant_centres=torch.zeros(styles, cumulants),
-                cumulant_scale=torch.ones(cumulants),
-                objective_weights=torch.zeros(styles, cumulants),
-            )
+        return Objective(weights[:, :1], weights[:, 1:], pulls[:, 1:] @ self.dial_traits)
 
 
 def _entropy_bonus(params: Params, entropy: Tensor) -> Tensor:

@@ -20,10 +20,12 @@ from duplex_sdk.spec.spaces import Layout
 VECTORS = {  # each of the state's weight vectors, and the network that it is for
     "params.actor.weights": "actor",
     "params.ema_actor": "actor",
+    "exploring_actor": "actor",
+    "shipped_actor": "actor",
     "params.critic.weights": "critic",
     "params.target_critic": "critic",
 }
-AS_THEY_WERE = ("game.horizon", "game.value_offset.recent", "params.log_alpha.weights")
+AS_THEY_WERE = ("game.horizon", "horizon.stretch", "params.log_alpha.weights")
 
 
 class Axis(NamedTuple):
@@ -42,7 +44,6 @@ def start_warm(learner: DuplexLearner, parent: Parent) -> None:
     for key in AS_THEY_WERE:
         state[key][...] = parent.state[key]
     state["controller.ramp"][...] = 1
-    state["controller.progress"][...] = TUNING.settling
     state["progress_offset"][...] = TUNING.settling
     restore(whole_state(learner), state)
     learner.refresh(0)
@@ -73,6 +74,8 @@ def _carry_statistics(state: State, learner: DuplexLearner, parent: Parent) -> N
         "game.obs": (_obs_names(layout, learner.config), _obs_names(parent.layout, parent.config)),
         "game.cumulants": ([None, *layout.traits], [None, *parent.layout.traits]),
     }
+    for key in ("hyper.value_centre", "hyper.value_scale"):
+        _carry(state[key], [0, 1, *layout.traits], parent.state[key], [0, 1, *parent.layout.traits])
     for statistic in ("count", "mean", "variance"):
         for moments, (names, old_names) in columns.items():
             _carry(state[f"{moments}.{statistic}"], names, parent.state[f"{moments}.{statistic}"], old_names)

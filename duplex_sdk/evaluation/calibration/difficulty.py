@@ -12,7 +12,7 @@ from duplex_sdk.evaluation.evaluator import Evaluator
 from duplex_sdk.results.figures import character_name
 from duplex_sdk.results.scorebook import RANDOM, Scorebook
 
-LEAST_EPISODES = 8  # of each character, over all contexts
+LEAST_EPISODES = 24  # of each character, over all contexts; with fewer, a difficulty is often off by over 0.1
 MOST_EPISODES = 128
 SHARE = 0.8  # of the episodes to spare, which leaves some for the crowd
 OFFSETS = (0.5, 0.9)  # for each pass, where it aims within each of its equal stretches of the curve

@@ -1,0 +1,101 @@
+"""The lead's returns so far, and what they say: whether it has got anywhere, and whether it is still rising."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from duplex_sdk.algorithms.common.state import State
+from duplex_sdk.algorithms.common.tuning import SHARED
+from duplex_sdk.envs.episodes import Episode
+
+Trend = Literal["flat", "rising", "level"]
+"""A flat curve has never clearly left random play's return."""
+
+BIN_GROWTH = 1.05  # each bin of steps ends this many times later than it begins
+BINS = 512  # enough for 10¹⁰ steps
+
+
+class Stretch(NamedTuple):
+    """Consecutive bins, with enough episodes between them to say something."""
+
+    steps: float  # at which it ends
+    mean: float
+    error: float  # the standard error of the mean
+
+
+class LearningCurve:
+    def __init__(self, seats: int) -> None:
+        self.seats = seats
+        self.episode_length = np.zeros(())  # of the latest
+        self.dying = np.zeros(())  # the share of the latest that were earning well until they ended
+        self.bins = np.zeros((BINS, 3))  # the count, the sum and the sum of squares of returns above random play's
+        self.random = np.zeros(2)  # random play's mean return, and its standard error
+        self.random_length = np.zeros(())
+
+    def set_baseline(self, episodes: Sequence[Episode]) -> None:
+        returns = [episode.score for episode in episodes]
+        self.random[...] = np.mean(returns), np.std(returns) / np.sqrt(len(returns))
+        self.random_length[...] = np.mean([episode.length for episode in episodes])
+
+    def add(self, steps: int, episode: Episode) -> None:
+        self.episode_length += SHARED.length_rate * (episode.length - self.episode_length)
+        self.dying += SHARED.length_rate * (self._died(episode) - self.dying)
+        gain = episode.score - self.random[0]
+        self.bins[int(np.log(max(steps, 1)) / np.log(BIN_GROWTH))] += 1, gain, gain**2
+
+    def reached(self) -> float | None:
+        """The step by which the lead first played about as well as it ever has. None while the curve is flat."""
+        stretches = self._stretches()
+        if not any(each.mean > 2 * np.hypot(each.error, self.random[1]) + 1e-9 for each in stretches):
+            return None
+        surest = max(each.mean - each.error for each in stretches)
+        first = next(each for each in stretches if each.mean - each.error >= (1 - SHARED.least_gain) * surest)
+        # A lead that has had only a few episodes in each seat has had no chance to get further.
+        soonest = SHARED.least_generations * self.seats * self.episode_length.item()
+        # One that still dies has more to gain, and often stays level for long before it finds out how.
+        return max(first.steps, soonest, SHARED.dying_patience if self.dying > 0.5 else 0)
+
+    def trend(self, steps: int) -> Trend:
+        reached = self.reached()
+        if reached is None:
+            return "flat"
+        return "level" if steps > SHARED.level_after * reached else "rising"
+
+    def is_still_rising(self, steps: int) -> bool:
+        """Whether the lead clearly gained in the last fifth of these steps."""
+        stretches = self._stretches()
+        earlier = [each for each in stretches if each.steps <= SHARED.late_share * steps]
+        if not earlier or self.reached() is None:
+            return False
+        last = stretches[-1]
+        before = max(earlier, key=lambda each: each.mean)
+        gain = last.mean - before.mean - 2 * np.hypot(last.error, before.error)
+        return bool(gain > SHARED.least_gain * abs(last.mean))
+
+    def state(self) -> State:
+        return {name: getattr(self, name) for name in ("bins", "random", "random_length", "episode_length", "dying")}
+
+    def _stretches(self) -> list[Stretch]:
+        """Each is as short as gives a precise mean, or else as long as a stretch may be."""
+        stretches = []
+        sums = np.zeros(3)
+        began = 0
+        for index in np.flatnonzero(self.bins[:, 0]).tolist():
+            began = began if sums[0] else index
+            sums = sums + self.bins[index]
+            count, total, squares = sums.tolist()
+            if count < SHARED.stretch_episodes:
+                continue
+            mean = total / count
+            error = (max(squares / count - mean**2, 0) / (count - 1)) ** 0.5
+            if error <= SHARED.least_gain * abs(mean) / 2 or index - began >= SHARED.stretch_bins:
+                stretches.append(Stretch(BIN_GROWTH ** (index + 1), mean, error))
+                sums = np.zeros(3)
+        return stretches
+
+    def _died(self, episode: Episode) -> bool:
+        """Whether an ending without a prize took away a steady income. Ending sooner than random play is arriving."""
+        income = (episode.score - episode.last_reward) / episode.length
+        is_prize = episode.last_reward > SHARED.terminal_reward_steps * income
+        return bool(episode.terminated and income > 0 and not is_prize and episode.length > self.random_length)

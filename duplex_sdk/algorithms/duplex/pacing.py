@@ -1,0 +1,90 @@
+"""When learning begins, and how many updates the steps since then have earned."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from duplex_sdk.algorithms.common.curve import Trend
+from duplex_sdk.algorithms.common.game_stats import GameStats
+from duplex_sdk.algorithms.common.state import State
+from duplex_sdk.algorithms.duplex.settings import DuplexSettings
+from duplex_sdk.algorithms.duplex.tuning import TUNING
+from duplex_sdk.envs.episodes import Episode
+
+
+class Pacer:
+    def __init__(self, settings: DuplexSettings) -> None:
+        self.settings = settings
+        self.counted_steps = np.zeros((), np.int64)
+        self.owed = np.zeros(())  # updates
+        self.steps_per_update = np.array(float(TUNING.steps_per_update["rising"]))
+        self.spare_updates = np.zeros(())  # for each step, in the time that would be spent waiting for the game
+        self.has_begun = np.zeros((), bool)
+        self.wants_a_find = np.zeros((), bool)  # an episode has to beat `bar` before there is anything to learn
+        self.bar = np.zeros(())
+        self.is_sparse = np.zeros((), bool)  # whether random play's returns were all alike
+
+    @property
+    def is_searching(self) -> bool:
+        return bool(self.wants_a_find and not (self.has_begun or self.settings.warmup_steps))
+
+    def set_baseline(self, episodes: Sequence[Episode]) -> None:
+        """Where random play's returns are all alike, its steps would teach nothing but to keep still."""
+        low, usual, high = np.quantile([episode.score for episode in episodes], [0.2, 0.5, 0.8])
+        # A constant wage makes any returns look alike, so their size counts only as far as the reward varies.
+        varying = np.std([each.last_reward for each in episodes]) * np.mean([each.length for each in episodes])
+        if high - low <= TUNING.alike_returns * min(abs(usual), TUNING.largest_wage * varying):
+            self.is_sparse[...] = True
+            self.wants_a_find[...] = True
+            self.bar[...] = high + 2 * (high - low)
+
+    def is_opening(self, game: GameStats, steps: int, progress: float) -> bool:
+        """Whether episodes are still being cut short.
+
+        Where nothing ends a long episode, a clumsy beginner spends most of it wherever it got stuck, and would learn
+        to play from there. A cheetah then runs on its back.
+        """
+        is_long = game.endings.fixed_length and game.horizon > TUNING.long_episode
+        is_early = steps < TUNING.opening_steps and progress < TUNING.longest_opening
+        return bool(is_long and is_early and not self.is_sparse)
+
+    def note(self, episode_return: float) -> None:
+        if episode_return > self.bar:
+            self.wants_a_find[...] = False
+
+    def follow(self, trend: Trend) -> None:
+        self.steps_per_update[...] = TUNING.steps_per_update[trend]
+
+    def earn(self, steps: int, progress: float, idle_share: float) -> None:
+        """`idle_share` is how much of the latest time went on waiting for the game."""
+        new_steps = steps - self.counted_steps
+        self.counted_steps[...] = steps
+        if not self.has_begun:
+            self.has_begun[...] = self._warmed_up(steps, progress)
+        elif self.settings.steps_per_update:
+            self.owed += new_steps / self.settings.steps_per_update
+        else:
+            rate = 1 / self.steps_per_update + self.spare_updates
+            self.owed += new_steps * rate
+            self.spare_updates += TUNING.idle_gain * rate * (idle_share - TUNING.usual_idle_share)
+            self.spare_updates.clip(0, TUNING.most_spare_updates, out=self.spare_updates)
+
+    def state(self) -> State:
+        names = (
+            "counted_steps",
+            "owed",
+            "steps_per_update",
+            "spare_updates",
+            "has_begun",
+            "wants_a_find",
+            "bar",
+            "is_sparse",
+        )
+        return {name: getattr(self, name) for name in names}
+
+    def _warmed_up(self, steps: int, progress: float) -> bool:
+        if self.settings.warmup_steps:
+            return steps >= self.settings.warmup_steps
+        if self.wants_a_find:
+            return progress >= TUNING.longest_search
+        return steps >= TUNING.warmup_steps or (progress >= TUNING.longest_warmup and steps >= TUNING.least_warmup)
