@@ -15,11 +15,7 @@ from records import record
 
 STEPS, COPIES, ROLLOUT, BATCH, WIDTH = 49_152, 16, 4096, 256, 64
 CASES = [("CartPole-v1", 10), ("CartPole-v1", 4), ("Pendulum-v1", 10)]  # the thesis has 10 passes, and the default is 4
-OURS = {
-    "concatenation": ("algorithm.model=concatenation", "compile=true"),
-    "multiplicative": ("compile=true",),
-    "concatenation, not compiled": ("algorithm.model=concatenation", "compile=false"),
-}
+OURS = {"concatenation": ("algorithm.model=concatenation",), "multiplicative": ()}
 
 
 def rates(game: str, passes: int) -> dict[str, float]:

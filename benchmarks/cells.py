@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from math import inf
 from statistics import median
 from typing import NamedTuple
 
@@ -55,16 +54,6 @@ def ranged(figures: str, style: str = ".0f") -> Writer:
     return write
 
 
-def median_time(figure: str) -> Writer:
-    """A seed that did not pass counts as the slowest."""
-
-    def write(rows: list[Row]) -> str:
-        middle = median(row.figures[figure] or inf for row in rows)
-        return NOT_PASSED if middle == inf else f"{middle:.0f}"
-
-    return write
-
-
 def fastest(rows: list[Row]) -> dict[int, Row]:
     """For each seed, the quickest peer that passed, or else the one that was given the longest."""
 
@@ -85,6 +74,14 @@ def peer_median(rows: list[Row]) -> str:
     middle = median(map(_seconds, best))
     upper_middle = sorted(map(_seconds, best))[len(best) // 2]
     return _time(middle, [row for row in best if _seconds(row) <= upper_middle])
+
+
+def time_ratio(rows: list[Row]) -> float | None:
+    """A game's median seconds for a cast, over its peer's for one policy. A stopped peer counts as its limit."""
+    peers = [row for row in load("peers") if row.details["game"] == rows[0].name]
+    if not peers:
+        return None
+    return median(row.figures["seconds"] or 0 for row in rows) / median(map(_seconds, fastest(peers).values()))
 
 
 def peer_names(rows: list[Row]) -> str:

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -88,12 +89,20 @@ def evaluating(cast: Cast, config: Config | None = None) -> Iterator[Evaluator]:
 def _watch(command: list[str]) -> dict[str, float]:
     """Run a command, and read the memory of its whole process tree every second."""
     began = time.perf_counter()
+    cpu_before = _children_cpu_seconds()
     peak = 0
     trainer = psutil.Popen(command, stdout=sys.stderr)
     while trainer.poll() is None:
         with suppress(psutil.Error):  # a process may end while it is being read
             peak = max(peak, sum(p.memory_info().rss for p in [trainer, *trainer.children(recursive=True)]))
-        time.sleep(1)
+        with suppress(psutil.TimeoutExpired):
+            trainer.wait(1)
     if trainer.returncode:
         raise subprocess.CalledProcessError(trainer.returncode, command)
-    return {"seconds": time.perf_counter() - began, "megabytes": peak / 10**6}
+    seconds = time.perf_counter() - began
+    return {"seconds": seconds, "cpu_seconds": _children_cpu_seconds() - cpu_before, "megabytes": peak / 10**6}
+
+
+def _children_cpu_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system

@@ -1,10 +1,11 @@
 """Which results each table of docs/benchmarks.md shows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from statistics import geometric_mean
 
-from cells import BLANK, Cell, Table, Writer, cell, listed, median_time, peer_median, peer_names, peer_seconds, ranged
+from cells import BLANK, Cell, Table, Writer, cell, listed, peer_median, peer_names, peer_seconds, ranged, time_ratio
 from records import load
-from suite import GAMES
+from suite import GAMES, UNTUNED_GAMES
 
 BEST = {"Best return": listed("best_return")}
 QUALITY = {"Worst quality": listed("worst_quality", ".3f")}
@@ -136,17 +137,28 @@ def adap() -> Table:
     return Table(["Experiment", "ADAP", "Plain PPO", "The thesis"], lines)
 
 
-def outside() -> Table:
+def _suite(games: Iterable[str], more: dict[str, Writer]) -> Table:
     columns = {
         "Steps": ranged("steps", ",.0f"),
-        "Goal": ranged("goal"),
-        "Lead's return": listed("lead_return", ".3g"),
-        "Worst return": listed("worst_return", ".3g"),
-        "Seconds of training": listed("training_seconds"),
-        "PPO's return": listed("peer_return", ".3g"),
-        "PPO's seconds": listed("peer_seconds"),
+        "Goal": ranged("goal", "g"),
+        "Lead's return": listed("lead_return", ".4g"),
+        "Worst quality": listed("worst_quality", ".2f"),
+        "Recognised": listed("recognised", ".0%"),
+        "Seconds": listed("seconds"),
     }
-    return grid("outside", "Game", {row.name: row.name for row in load("outside")}, columns)
+    return grid("suite", "Game", {game: game for game in games}, columns | more)
+
+
+def suite() -> Table:
+    games = dict.fromkeys([*GAMES, *(row.name for row in load("suite") if row.name not in UNTUNED_GAMES)])
+    table = _suite(games, {"Times the peer's": lambda rows: f"{ratio:.2f}" if (ratio := time_ratio(rows)) else BLANK})
+    timed = [line[-1].rows for line in table.lines.values() if line[-1].text != BLANK]
+    mean = Cell(f"{geometric_mean(map(time_ratio, timed)):.2f}", timed[0]) if timed else Cell(BLANK)
+    return Table(table.header, {**table.lines, "Geometric mean": [*[Cell("")] * (len(table.header) - 2), mean]})
+
+
+def untuned() -> Table:
+    return _suite(UNTUNED_GAMES, {})
 
 
 def peers() -> Table:
@@ -168,20 +180,15 @@ def speed() -> Table:
     def steps(learner: str) -> Cell:
         return cell("adap_speed", "CartPole-v1, 4 passes", listed(learner, ",.0f"))
 
-    def race(write: Writer) -> list[Cell]:
-        return [cell("race", name, write) for name in ("cast of 300000 steps", "SBX")]
-
     workers = cell("workers", "pipes", ranged("*"))
     lines = {
-        "`race.py`: seconds for six walkers to pass 3000, and for SBX's one": race(listed("seconds")),
-        "… their median": race(median_time("seconds")),
         "`updates.py`: updates a second, beside SBX": [updates("default"), updates("sbx")],
-        "… without bfloat16": [updates("float32"), updates("sbx")],
-        "… without a compiler": [updates("no compiler"), updates("sbx")],
-        "… without either": [updates("no compiler, float32"), updates("sbx")],
-        "… with no policy delay, beside Stable-Baselines3": [updates("delay 1"), updates("stable_baselines3")],
+        "… beside Stable-Baselines3, which has no policy delay": [updates("default"), updates("stable_baselines3")],
+        "… at a width of 64, which small games get": [updates("width 64"), Cell(BLANK)],
+        "… with 32 characters": [updates("32 characters"), Cell(BLANK)],
+        "… with `compile: false`": [updates("not compiled"), Cell(BLANK)],
         "`adap_speed.py`: ADAP's steps a second, beside Stable-Baselines3": [steps("multiplicative"), steps("SB3")],
-        "… with the same network and no compiler": [steps("concatenation, not compiled"), steps("SB3")],
+        "… with the same network": [steps("concatenation"), steps("SB3")],
         "`workers.py`: steps a second with 1 to 16 workers, if a step takes 20 ms": [workers, Cell(BLANK)],
     }
     return Table(["Figure", "This SDK", "The peer"], lines)
@@ -189,5 +196,5 @@ def speed() -> Table:
 
 TABLES = {
     table.__name__: table
-    for table in (casts, arena, floor, controls, warm, multitask, ablations, adap, outside, peers, speed)
+    for table in (suite, untuned, peers, casts, arena, floor, controls, warm, multitask, ablations, adap, speed)
 }

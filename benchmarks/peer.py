@@ -1,10 +1,9 @@
-"""Tuned SAC on Walker2d-v5 from SBX or Stable-Baselines3. Runs in the peers' own environment."""
+"""How fast SBX's or Stable-Baselines3's SAC updates on Walker2d-v5. Runs in the peers' own environment."""
 
 import argparse
 import importlib
 import time
 
-import numpy as np
 from peer_candidates import SAC, quick_sac
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_vec_env
@@ -21,18 +20,6 @@ def make(library: str, seed: int) -> BaseAlgorithm:
     return importlib.import_module(library).SAC("MlpPolicy", env, seed=seed, **SETTINGS[library])
 
 
-def race(seed: int, goal: float) -> None:
-    """Train until the latest episodes, one for each copy, average `goal`, and print the steps taken."""
-    model = make("sbx", seed)
-
-    def not_there_yet(*_: dict) -> bool:
-        latest = [episode["r"] for episode in model.ep_info_buffer][-COPIES:]
-        return len(latest) < COPIES or np.mean(latest) < goal
-
-    model.learn(10**7, not_there_yet)
-    print(model.num_timesteps)
-
-
 def updates_per_second(library: str, seconds: float) -> None:
     model = make(library, 0)
     model.learn(SAC["learning_starts"] + 10 * COPIES)
@@ -46,11 +33,7 @@ def updates_per_second(library: str, seconds: float) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("task", choices=["race", "updates"])
-    parser.add_argument("what", help="a seed for race, a library for updates")
-    parser.add_argument("amount", type=float, help="the return to pass, or the seconds to measure")
+    parser.add_argument("library", choices=SETTINGS)
+    parser.add_argument("seconds", type=float)
     arguments = parser.parse_args()
-    if arguments.task == "race":
-        race(int(arguments.what), arguments.amount)
-    else:
-        updates_per_second(arguments.what, arguments.amount)
+    updates_per_second(arguments.library, arguments.seconds)

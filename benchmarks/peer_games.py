@@ -60,7 +60,7 @@ def open_matches(source: str, matches: int) -> VecEnv:
     if source == GAMES["Arena"].id:
         return FlatArena(matches)
     if source == GAMES["simple_spread"].id:
-        from peer_ppo import Spread  # imported here so that the other games are not charged for mpe2
+        from peer_spread import Spread  # imported here so that the other games are not charged for mpe2
 
         return Spread(matches)
     return DummyVecEnv([partial(flat_game, source)] * matches)

@@ -37,6 +37,14 @@ GAMES = {
     "Ant": Game("Ant-v5", 5000),
 }
 
+# Never used to choose a default.
+UNTUNED_GAMES = {
+    "Pendulum": Game("Pendulum-v1", -200),
+    "Acrobot": Game("Acrobot-v1", -100),
+    "Hopper": Game("Hopper-v5", 3000),
+    "BipedalWalker": Game("BipedalWalker-v3", 300),
+}
+
 
 def add_game_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("games", nargs="*", help=f"all by default: {', '.join(GAMES)}")

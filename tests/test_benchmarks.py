@@ -5,6 +5,7 @@ import sys
 from datetime import date
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
@@ -81,11 +82,28 @@ def test_a_games_peer_is_the_fastest_that_passed_on_each_seed():
 
 
 @pytest.mark.usefixtures("no_results")
-@pytest.mark.parametrize(("times", "text"), [([10, None, 30], "30"), ([10, None, None], "did not pass")])
-def test_a_seed_that_did_not_pass_counts_as_the_slowest(times, text):
-    for seed, seconds in enumerate(times):
-        store("race", "cast", seed, {"seconds": seconds})
-    assert cells.cell("race", "cast", cells.median_time("seconds")).text == text
+def test_a_casts_time_is_set_against_its_games_peer():
+    store_peer("CartPole", "PPO", 0, 10)
+    store_peer("Ant", "SAC", 0, 600, passed=False)
+    for seed, seconds in enumerate([10, 20, 90]):
+        store("suite", "CartPole", seed, {"seconds": seconds})
+    store("suite", "Ant", 0, {"seconds": 75})
+    store("suite", "Swimmer", 0, {"seconds": 1})
+
+    ratios = {game: line[-1].text for game, line in page_tables.suite().lines.items() if line[-1].rows}
+
+    assert ratios == {"CartPole": "2.00", "Ant": "0.12", "Swimmer": "–", "Geometric mean": "0.50"}
+
+
+def test_characters_are_recognised_only_if_their_traits_differ():
+    recognised = importlib.import_module("suite_casts").recognised
+    noise = np.random.default_rng(0).standard_normal((4, 200, 2)) * [1, 1000]
+    apart = noise + np.array([[0, 0], [20, 0], [0, 20_000], [20, 20_000]])[:, None]
+    with_twins = noise + np.array([[0, 0], [0, 0], [0, 20_000], [20, 20_000]])[:, None]
+
+    assert recognised(apart) == 1
+    assert recognised(with_twins) == pytest.approx(0.75, abs=0.06)
+    assert recognised(noise) == pytest.approx(0.25, abs=0.06)
 
 
 @pytest.mark.usefixtures("no_results")

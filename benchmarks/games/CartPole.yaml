@@ -1,0 +1,5 @@
+env: {id: CartPole-v1}
+traits:
+  position: {observation: 0}
+  speed: {observation: 1}
+budget: {steps: 40_000}
