@@ -125,7 +125,7 @@ def _train_all(configs: dict[Path, Config], cluster: str) -> dict[Path, str | No
     before = {run: _cast_time(run) for run in configs}
     ray = join_cluster(cluster)
     task = ray.remote(num_cpus=1, max_calls=1)(_train_there)
-    waiting = {run: task.remote(to_data(config), str(run), sys.path) for run, config in configs.items()}
+    waiting = {run: task.remote(_as_given(config), str(run), sys.path) for run, config in configs.items()}
     errors = {}
     try:
         for run in configs:
@@ -144,6 +144,12 @@ def _train_all(configs: dict[Path, Config], cluster: str) -> dict[Path, str | No
     if earlier:
         logger.warning("These had finished before, so their figures are from then: %s.", "; ".join(earlier))
     return errors
+
+
+def _as_given(config: Config) -> dict[str, Any]:
+    """Without the algorithm's defaults, some of which follow the game or stay as a run has them."""
+    given = config.algorithm.model_dump(include={"name", *config.algorithm.model_fields_set})
+    return to_data(config) | {"algorithm": given}
 
 
 def _cast_time(run: Path) -> int | None:

@@ -17,9 +17,11 @@ from test_runs import interrupt_at, weights
 import duplex_sdk
 from duplex_sdk import ConfigError
 from duplex_sdk.algorithms.duplex.styles import EXPLORING
+from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.envs.open import open_world
 from duplex_sdk.envs.world import TERMINATED, TRUNCATED
 from duplex_sdk.evaluation.rollouts import play
+from duplex_sdk.training import loop
 from duplex_sdk.training.run import new_learner
 
 
@@ -253,3 +255,22 @@ def test_every_episode_of_a_vector_environment_gets_its_context(mode):
 
 def test_gymnasiums_own_vectorised_game_is_accepted():
     assert 10 < duplex_sdk.check(partial(gym.make_vec, "CartPole-v1", 8)).random_return < 40
+
+
+def test_a_long_duel_gets_past_its_first_episodes(run, monkeypatch):
+    class LongDuel(Duel):
+        length = 12
+
+    monkeypatch.setitem(vars(TUNING), "long_episode", 10)
+    monkeypatch.setitem(vars(TUNING), "opening_episode", 5)
+    starts = []
+
+    def counted(*arguments):
+        starts.append(arguments)
+        assert len(starts) < 30, "training keeps beginning again"
+        return start(*arguments)
+
+    start = loop._start
+    monkeypatch.setattr(loop, "_start", counted)
+    train_small(LongDuel, run, "cast.size=1", "env.copies=4", steps=1500)
+    assert len(starts) > 2

@@ -76,13 +76,15 @@ def test_a_repeated_sweep_never_passes_old_figures_off_as_new(tmp_path, caplog):
 def test_a_sweep_compares_its_runs_and_names_those_that_fail(tmp_path, monkeypatch):
     monkeypatch.setattr("ray.cancel", lambda _: pytest.fail("cancelling a finished task can abort the process"))
     (config := tmp_path / "cast.yaml").write_text("env: {id: 'games:Game'}\nbudget: {steps: 300}")
-    command = ["sweep", str(config), "--out", str(tmp_path), *(word for each in SMALL for word in ("--set", each))]
+    settings = [each for each in SMALL if "width" not in each]
+    command = ["sweep", str(config), "--out", str(tmp_path), *(word for each in settings for word in ("--set", each))]
     result = CliRunner().invoke(app, [*command, "--try", "env.kwargs.length=3,7,none"])
     rows = [line.split()[:2] for line in result.stdout.splitlines() if line.strip()]
     assert rows[-3:] == [["3", "3"], ["7", "7"], ["none", "failed"]]
     assert isinstance(result.exception, DuplexError)
     assert "env.kwargs.length=none: The game" in str(result.exception)
     assert duplex_sdk.Cast.load(tmp_path / "env.kwargs.length=7").figures.best_return == 7
+    assert duplex_sdk.Cast.load(tmp_path / "env.kwargs.length=7").config.algorithm.width == 64  # as `train` has it
     with pytest.raises(ConfigError, match=r"cast\.size"):
         duplex_sdk.sweep(config, tmp_path / "other", {"seed": [0], "cast.size": [2, 0]})
     assert not (tmp_path / "other").exists()

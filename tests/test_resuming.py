@@ -12,7 +12,7 @@ from test_runs import interrupt_at, weights
 
 from duplex_sdk import ConfigError, train
 from duplex_sdk.algorithms.common.stage import was_trial
-from duplex_sdk.algorithms.duplex.tuning import TUNING
+from duplex_sdk.algorithms.common.tuning import SHARED
 from duplex_sdk.storage.folder import RunFolder
 
 GAME = "games:TwoRoutes"
@@ -71,7 +71,7 @@ def test_a_trial_with_no_update_goes_on_to_a_good_and_varied_cast(run):
     settings = ["cast.size=2", "algorithm.warmup_steps=600", "traits.lane.observation=0"]
     train_small(GAME, run, *settings, "cast.quality_floor=0.6", steps=560)
     assert saved(run, "updates") == 0
-    assert saved(run, "stage") > TUNING.settling
+    assert saved(run, "stage") > SHARED.settling
     resume_until(run, 0.1, "budget.steps=10000")
     assert (saved(run, "hyper.lr"), saved(run, "controller.ramp")) == (pytest.approx(3e-3), 0)
     assert sorted(round(character.traits["lane"]) for character in resume(run).figures.characters) == [-1, 1]

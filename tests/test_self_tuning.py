@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from conftest import IN_PROCESS, small_config, train_small
@@ -39,7 +40,7 @@ def episode_of(score, length, terminated=False, last_reward=0.0):
 def curve_of(returns, noise=0.0, random_length=10, **ending):
     """`returns` gives the mean return at each step, of 100,000."""
     random = np.random.default_rng(0)
-    curve = LearningCurve(seats=4)
+    curve = LearningCurve()
     curve.set_baseline([episode_of(score, random_length) for score in noise * random.standard_normal(32)])
     for steps in range(100, 100_000, 100):
         score = returns(steps) + noise * random.standard_normal()
@@ -86,6 +87,31 @@ def test_a_game_is_sparse_if_random_returns_are_alike_and_not_because_of_a_wage(
     assert pacer.is_sparse == is_sparse
 
 
+def test_luck_is_seldom_taken_for_learning():
+    fooled = 0
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        curve = LearningCurve()
+        curve.set_baseline([episode_of(score, 25) for score in random.standard_normal(32)])
+        trends = set()
+        for steps in range(256, 30_000, 256):
+            curve.add(steps, episode_of(random.standard_normal(), 25))
+            trends.add(curve.trend(steps))
+        fooled += trends != {"flat"}
+    assert fooled <= 1
+
+
+def test_a_scene_has_only_as_many_seats_as_agents(run):
+    train(partial(gym.make_vec, "CartPole-v1", 3), run, "cast.size=1", "budget.steps=100")
+    assert saved(run, "curve.seats") == 3
+
+
+def test_one_episode_does_not_show_that_a_game_is_sparse():
+    pacer = Pacer(DuplexSettings())
+    pacer.set_baseline([episode_of(-1200, 200)])
+    assert not pacer.is_sparse
+
+
 class Corridor(Game):
     """Pays only at 25 steps to the right, which a random walk of 40 steps does not reach."""
 
@@ -110,7 +136,7 @@ class Corridor(Game):
 def test_held_actions_find_a_reward_that_noise_does_not(tmp_path, monkeypatch):
     settings = "cast.size=1", "budget.steps=6000"
     assert train(Corridor, tmp_path / "held", *settings).figures.best_return == 1
-    assert saved(tmp_path / "held", "horizon.goal_length") == pytest.approx(27, abs=3)
+    assert 25 <= saved(tmp_path / "held", "horizon.goal_length") < 35  # explorers take longer than the lead
     monkeypatch.setitem(vars(TUNING), "longest_hold", 1)
     train(Corridor, tmp_path / "noise", *settings)
     assert saved(tmp_path / "noise", "game.cumulants.mean")[0] == 0

@@ -30,16 +30,16 @@ def run_loop(
 ) -> None:
     """Train until its part of the budget is spent, from the checkpoint if there is one."""
     config = timekeeper.config
+    stopping = Stopping(learner)
     if folder.started:
-        rows = _restore(config, world, learner, folder)
+        rows = _restore(config, world, learner, stopping, folder)
     else:
         folder.checkpoints.load_replay(learner.collector.replay, 0)
         rows = _start(config, world, 0)
         if warm:  # or a resume would begin cold
-            _save(world, learner, folder, rows, 0.0)
+            _save(world, learner, stopping, folder, rows, 0.0)
 
     tally = Tally(world.layout, world.seats)
-    stopping = Stopping(learner)
     may_use_idle_time = config.budget.minutes or config.budget.is_open  # a budget in steps alone has to repeat
     idle_share = 0.0
     timekeeper.begin_training()
@@ -66,7 +66,7 @@ def run_loop(
             due = seconds - saved.seconds > SAVE_EVERY_SECONDS or progress - saved.progress > SAVE_EVERY_SHARE
             if due or is_stopped or progress >= 1:
                 began = time.perf_counter()
-                _save(world, learner, folder, rows, seconds)
+                _save(world, learner, stopping, folder, rows, seconds)
                 monitor.saving_seconds += time.perf_counter() - began
                 saved = Moment(progress, seconds)
             if is_stopped:
@@ -97,7 +97,7 @@ def _start(config: Config, world: World, steps: int) -> Rows:
     return world.start(seeds.tolist(), restart=True)
 
 
-def _save(world: World, learner: Learner, folder: RunFolder, rows: Rows, seconds: float) -> None:
+def _save(world: World, learner: Learner, stopping: Stopping, folder: RunFolder, rows: Rows, seconds: float) -> None:
     loop = {
         "seat": rows.seat,
         "table": rows.table,
@@ -105,15 +105,18 @@ def _save(world: World, learner: Learner, folder: RunFolder, rows: Rows, seconds
         "seconds": np.array(seconds),
         "random": torch.get_rng_state().numpy(),
     }
-    state = join(loop=loop, world=world.state(), learner=snapshot(whole_state(learner)))
+    state = join(
+        loop=loop, world=world.state(), stopping=snapshot(stopping.state()), learner=snapshot(whole_state(learner))
+    )
     folder.checkpoints.save(state, learner.collector.replay)
 
 
-def _restore(config: Config, world: World, learner: Learner, folder: RunFolder) -> Rows:
-    state = folder.checkpoints.load(fresh=join(learner=snapshot(whole_state(learner))))
+def _restore(config: Config, world: World, learner: Learner, stopping: Stopping, folder: RunFolder) -> Rows:
+    state = folder.checkpoints.load(fresh=join(stopping=stopping.state(), learner=snapshot(whole_state(learner))))
     with reading(folder.checkpoints.files()[0]):
         folder.checkpoints.load_replay(learner.collector.replay, int(state["learner.replay.count"]))
         restore(whole_state(learner), part(state, "learner"))
+        restore(stopping.state(), part(state, "stopping"))
         rows = Rows(world.layout, state["loop.seat"], state["loop.table"], state["loop.match"])
         if not world.restore(part(state, "world")):
             rows = _start(config, world, int(learner.collector.steps))

@@ -46,7 +46,7 @@ class Collector:
         self.replay = Replay(capacity, row_width(columns), self.layout, policy.normaliser.history, seats, device)
         self.tally = Tally(self.layout, seats)
         self.game = GameStats(self.layout)
-        self.curve = LearningCurve(seats)  # the learner adds the episodes that show how well it plays
+        self.curve = LearningCurve()  # the learner adds the episodes that show how well it plays
         self.wants_new_episodes = False  # a learner sets it to have the loop drop the open ones
         self.steps = np.zeros((), np.int64)  # of all agents, as the budget counts them
 
@@ -63,6 +63,7 @@ class Collector:
         positions = self.replay.add(rows, table)
         self.steps += np.count_nonzero(rows.status != FIRST)
         deciding = rows.deciding
+        self.curve.seats[...] = max(int(self.curve.seats), len(positions[deciding]))
         return Deciding(rows.seat[deciding], positions[deciding], torch.from_numpy(table[deciding]).to(self.device))
 
     def record(self, deciding: Deciding, **extras: Tensor) -> None:

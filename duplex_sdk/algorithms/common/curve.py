@@ -25,8 +25,8 @@ class Stretch(NamedTuple):
 
 
 class LearningCurve:
-    def __init__(self, seats: int) -> None:
-        self.seats = seats
+    def __init__(self) -> None:
+        self.seats = np.zeros((), np.int64)  # the most agents that have played at once
         self.episode_length = np.zeros(())  # of the latest
         self.dying = np.zeros(())  # the share of the latest that were earning well until they ended
         self.bins = np.zeros((BINS, 3))  # the count, the sum and the sum of squares of returns above random play's
@@ -47,12 +47,12 @@ class LearningCurve:
     def reached(self) -> float | None:
         """The step by which the lead first played about as well as it ever has. None while the curve is flat."""
         stretches = self._stretches()
-        if not any(each.mean > 2 * np.hypot(each.error, self.random[1]) + 1e-9 for each in stretches):
+        if not (stretches and self._beats_random()):
             return None
         surest = max(each.mean - each.error for each in stretches)
-        first = next(each for each in stretches if each.mean - each.error >= (1 - SHARED.least_gain) * surest)
+        first = next(each for each in stretches if each.mean - each.error >= surest - SHARED.least_gain * abs(surest))
         # A lead that has had only a few episodes in each seat has had no chance to get further.
-        soonest = SHARED.least_generations * self.seats * self.episode_length.item()
+        soonest = SHARED.least_generations * int(self.seats) * self.episode_length.item()
         # One that still dies has more to gain, and often stays level for long before it finds out how.
         return max(first.steps, soonest, SHARED.dying_patience if self.dying > 0.5 else 0)
 
@@ -74,7 +74,18 @@ class LearningCurve:
         return bool(gain > SHARED.least_gain * abs(last.mean))
 
     def state(self) -> State:
-        return {name: getattr(self, name) for name in ("bins", "random", "random_length", "episode_length", "dying")}
+        names = "seats", "bins", "random", "random_length", "episode_length", "dying"
+        return {name: getattr(self, name) for name in names}
+
+    def _beats_random(self) -> bool:
+        """By all of its latest episodes together, since among many short stretches some are lucky."""
+        last = int(np.flatnonzero(self.bins[:, 0])[-1])
+        sums = np.cumsum(self.bins[last::-1], 0)  # from the latest back
+        enough = int(np.searchsorted(sums[:, 0], SHARED.proving_episodes))
+        if enough == len(sums):
+            return False
+        mean, error = _mean_and_error(sums[min(max(enough, SHARED.proving_bins), last)])
+        return bool(mean > SHARED.proving_errors * np.hypot(error, self.random[1]) + 1e-9)
 
     def _stretches(self) -> list[Stretch]:
         """Each is as short as gives a precise mean, or else as long as a stretch may be."""
@@ -84,11 +95,9 @@ class LearningCurve:
         for index in np.flatnonzero(self.bins[:, 0]).tolist():
             began = began if sums[0] else index
             sums = sums + self.bins[index]
-            count, total, squares = sums.tolist()
-            if count < SHARED.stretch_episodes:
+            if sums[0] < SHARED.stretch_episodes:
                 continue
-            mean = total / count
-            error = (max(squares / count - mean**2, 0) / (count - 1)) ** 0.5
+            mean, error = _mean_and_error(sums)
             if error <= SHARED.least_gain * abs(mean) / 2 or index - began >= SHARED.stretch_bins:
                 stretches.append(Stretch(BIN_GROWTH ** (index + 1), mean, error))
                 sums = np.zeros(3)
@@ -99,3 +108,9 @@ class LearningCurve:
         income = (episode.score - episode.last_reward) / episode.length
         is_prize = episode.last_reward > SHARED.terminal_reward_steps * income
         return bool(episode.terminated and income > 0 and not is_prize and episode.length > self.random_length)
+
+
+def _mean_and_error(sums: np.ndarray) -> tuple[float, float]:
+    count, total, squares = sums.tolist()
+    mean = total / count
+    return mean, (max(squares / count - mean**2, 0) / (count - 1)) ** 0.5

@@ -26,6 +26,9 @@ class SharedTuning:
     # The learning curve
     stretch_episodes: int = 4  # the fewest from which a point on it is made
     stretch_bins: int = 4  # after which a point is made however noisy it is
+    proving_episodes: int = 8  # the fewest that can show a gain over random play
+    proving_bins: int = 6  # all of whose episodes count towards that: the latest quarter of the steps
+    proving_errors: float = 4  # standard errors, which is many because the curve is looked at again and again
     length_rate: float = 0.25  # of the running mean of episode length
     least_generations: float = 2  # episodes in each seat, before which the curve cannot be level
     dying_patience: int = 125_000  # steps, before which a lead that keeps dying is not taken to be level
@@ -35,6 +38,8 @@ class SharedTuning:
 
     # Replay
     recency: float = 2.5  # the power of a uniform draw that gives a row's age; half of all are from the newest 18%
+
+    settling: float = 0.6  # of a budget; from here styles keep their direction, so that nobody ends between two
 
     # Training so far was only a trial if it is under this share of all the learning that a raised budget allows
     trial_share: float = 1 / 32

@@ -8,6 +8,7 @@ import numpy as np
 from duplex_sdk.algorithms.common.curve import Trend
 from duplex_sdk.algorithms.common.schedule import approach
 from duplex_sdk.algorithms.common.state import State, join
+from duplex_sdk.algorithms.common.tuning import SHARED
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.duplex.aims import RecentEpisodes, ways_to_room
 from duplex_sdk.algorithms.duplex.constraints import CastStats, Constraint, target_quality
@@ -63,7 +64,7 @@ class DiversityController:
         if self.ramp or stage >= TUNING.diversity_start[trend]:
             self.ramp[...] = min(self.ramp.item() + elapsed / TUNING.ramp_time, 1)
         cast = self._refresh(elapsed, stage, units)
-        if stage <= TUNING.settling and cast.ramp:
+        if stage <= SHARED.settling and cast.ramp:
             wanted = away_from_neighbours(cast.gaps, self._ways_to_room(units))
             approach(self.directions, wanted, elapsed * cast.ramp, TUNING.direction_lag)
 

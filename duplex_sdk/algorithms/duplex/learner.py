@@ -12,6 +12,7 @@ from duplex_sdk.algorithms.common.collector import Collector, row_width
 from duplex_sdk.algorithms.common.replay import fitting_capacity
 from duplex_sdk.algorithms.common.stage import was_trial
 from duplex_sdk.algorithms.common.state import LiveState, join
+from duplex_sdk.algorithms.common.tuning import SHARED
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.duplex.constraints import Constraint
 from duplex_sdk.algorithms.duplex.controller import DiversityController, Units
@@ -200,6 +201,7 @@ class DuplexLearner:
         self.is_opening[...] = self.pacer.is_opening(collector.game, int(collector.steps), progress)
         for seat, (length, episode_return) in enumerate(collector.tally.sums[:, :2]) if self.rounds.updates else ():
             self.horizon.note_pace(seat, length, episode_return)
+        collector.tally.sums[...] = 0  # a seat that the cast does not play next would stay due for ever
 
     def _choose(self) -> Tensor:
         """Explorers sample from the actor that learns. A rated character plays as it would ship."""
@@ -218,7 +220,7 @@ class DuplexLearner:
     def _advance(self, progress: float, spent: float) -> float:
         """A larger budget does not take a settling cast back, unless the training so far was only a trial."""
         steps = int(self.collector.steps)
-        if self.config.budget.is_open and self.stage < TUNING.settling:  # such a run's end recedes as it gains
+        if self.config.budget.is_open and self.stage < SHARED.settling:  # such a run's end recedes as it gains
             self.stage[...] = progress
         elif progress < self.stage:
             warmup = self.settings.warmup_steps or TUNING.least_warmup

@@ -30,6 +30,8 @@ class Pacer:
 
     def set_baseline(self, episodes: Sequence[Episode]) -> None:
         """Where random play's returns are all alike, its steps would teach nothing but to keep still."""
+        if len(episodes) < TUNING.least_alike:  # as in a slow game with little time
+            return
         low, usual, high = np.quantile([episode.score for episode in episodes], [0.2, 0.5, 0.8])
         # A constant wage makes any returns look alike, so their size counts only as far as the reward varies.
         varying = np.std([each.last_reward for each in episodes]) * np.mean([each.length for each in episodes])

@@ -51,6 +51,7 @@ class DuplexTuning:
     least_warmup: int = 500
     longest_warmup: float = 0.1  # of the budget
     alike_returns: float = 0.08  # the share of their size within which most random returns lie, if they teach nothing
+    least_alike: int = 4  # episodes, which it takes to say so
     largest_wage: float = 3  # that counts towards that size, in standard deviations of the reward
     longest_search: float = 0.3  # of the budget, for which learning then waits for a better episode
     long_episode: int = 300  # steps
@@ -78,7 +79,6 @@ class DuplexTuning:
     # Schedules over the run's stage, from 0 to 1
     # By the lead's trend. A lead that is still learning gets a head start, since a weak lead lets everyone pass.
     diversity_start: dict[str, float] = field(default_factory=lambda: {"flat": 0.45, "rising": 0.3, "level": 0})
-    settling: float = 0.6  # from here pushes keep their direction, so that nobody ends between two styles
     lr_decay: Linear = Linear((0.6, 1), (1, 0.05))  # the share of the learning rate that is left
     stick_target_entropy: Linear = Linear((0, 0.7), (0.25, -1.25))  # noise finds a style, and precision masters it
     button_target_entropy: Linear = Linear((0, 0.7), (0.8, 0.1))  # of the most that the allowed choices can have

@@ -9,10 +9,10 @@ import torch
 from duplex_sdk.algorithms.base import Parent, whole_state
 from duplex_sdk.algorithms.common import flat
 from duplex_sdk.algorithms.common.state import State, restore, snapshot
+from duplex_sdk.algorithms.common.tuning import SHARED
 from duplex_sdk.algorithms.duplex.learner import DuplexLearner
 from duplex_sdk.algorithms.duplex.networks import new_policy
 from duplex_sdk.algorithms.duplex.settings import DuplexSettings
-from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.algorithms.duplex.update import Update
 from duplex_sdk.config import Config
 from duplex_sdk.spec.spaces import Layout
@@ -44,7 +44,7 @@ def start_warm(learner: DuplexLearner, parent: Parent) -> None:
     for key in AS_THEY_WERE:
         state[key][...] = parent.state[key]
     state["controller.ramp"][...] = 1
-    state["progress_offset"][...] = TUNING.settling
+    state["progress_offset"][...] = SHARED.settling
     restore(whole_state(learner), state)
     learner.refresh(0)
 
