@@ -274,3 +274,12 @@ def test_a_long_duel_gets_past_its_first_episodes(run, monkeypatch):
     monkeypatch.setattr(loop, "_start", counted)
     train_small(LongDuel, run, "cast.size=1", "env.copies=4", steps=1500)
     assert len(starts) > 2
+
+
+@pytest.mark.parametrize(
+    ("game", "share"), [(Team, 1 / 3), (Duel, 1 / 3), (Game, 1), (partial(SyncVectorEnv, [Game] * 3), 1)]
+)
+def test_agents_that_share_a_match_learn_more_gently(game, share):
+    learner = collect(small_config(game, "env.workers=0"), 3)
+    learner.refresh(0)
+    assert learner.update.state.hyper.critic_lr.item() == pytest.approx(3e-3 * share)

@@ -38,6 +38,8 @@ def ready_to_learn(game, *overrides):
     learner = play(small_config(game, *overrides), 14)
     hyper = learner.update.state.hyper
     hyper.lr.fill_(1e-4)
+    hyper.critic_lr.fill_(3e-4)
+    hyper.tau.fill_(0.4)
     hyper.discounts.fill_(0.9)
     hyper.relabel_share.fill_(0.5)
     hyper.dial_spans.fill_(1)

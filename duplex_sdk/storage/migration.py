@@ -64,7 +64,8 @@ WEIGHT_NAMES = {
 }
 # What format 1 had nothing like. It begins as in a new run; SOAP's first axes, for one, make it format 1's plain Adam.
 BEGUN_AFRESH = re.compile(
-    r"stopping\.\w+|learner\.(params\.\w+_axes|controller\.recent|game\.changes|curve|roamers|pacer|horizon)\.\w+"
+    r"stopping\.\w+|learner\.game\.has_company|"
+    r"learner\.(params\.\w+_axes|controller\.recent|game\.changes|curve|roamers|pacer|horizon)\.\w+"
 )
 LEAST_DIAL_EPISODES = 3  # that format 1 played at each setting of a dial
 
@@ -109,6 +110,7 @@ def _migrate_duplex(learner: State) -> None:
         "shipped_actor": learner["params.ema_actor"],
         "params.target_moments": np.zeros((2, heads), np.float32),
         "hyper.critic_lr": learner["hyper.lr"],
+        "hyper.tau": np.zeros(1, np.float32),  # until the first refresh
         "hyper.value_centre": np.zeros(heads, np.float32),
         "hyper.value_scale": np.ones(heads, np.float32),
         "curve.random": np.array([random_return, 0]),

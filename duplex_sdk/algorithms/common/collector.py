@@ -12,7 +12,7 @@ from duplex_sdk.algorithms.common.game_stats import GameStats
 from duplex_sdk.algorithms.common.replay import Replay
 from duplex_sdk.algorithms.common.state import State, join
 from duplex_sdk.envs.episodes import Episode, Tally
-from duplex_sdk.envs.world import FIRST, Rows
+from duplex_sdk.envs.world import FIRST, UNRATED, Rows
 from duplex_sdk.networks.policy import Policy
 from duplex_sdk.spec.spaces import Layout, lay_out
 
@@ -63,7 +63,10 @@ class Collector:
         positions = self.replay.add(rows, table)
         self.steps += np.count_nonzero(rows.status != FIRST)
         deciding = rows.deciding
-        self.curve.seats[...] = max(int(self.curve.seats), len(positions[deciding]))
+        matches = rows.match[deciding].tolist()
+        self.curve.seats[...] = max(int(self.curve.seats), len(matches))
+        rated = [match for match in matches if match != UNRATED]
+        self.game.has_company |= len(set(rated)) < len(rated)
         return Deciding(rows.seat[deciding], positions[deciding], torch.from_numpy(table[deciding]).to(self.device))
 
     def record(self, deciding: Deciding, **extras: Tensor) -> None:

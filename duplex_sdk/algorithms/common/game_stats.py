@@ -26,6 +26,7 @@ class GameStats:
         self.events = Events(len(layout.traits))
         self.horizon = np.array(SHARED.usual_episode, np.int64)  # steps in a long episode
         self.pays_at_end = np.zeros((), bool)
+        self.has_company = np.zeros((), bool)  # whether several of the learner's agents play in one match
         self.measured_rows = np.zeros((), np.int64)
 
     def add_random_play(self, episodes: Sequence[Episode], time_limit: int | None) -> None:
@@ -81,7 +82,7 @@ class GameStats:
         return dict(zip(self.layout.traits, self.cumulants.scale()[1:] / self.events.sharpness(), strict=True))
 
     def state(self) -> State:
-        own = {"horizon": self.horizon, "pays_at_end": self.pays_at_end, "measured_rows": self.measured_rows}
+        own = {name: getattr(self, name) for name in ("horizon", "pays_at_end", "has_company", "measured_rows")}
         return own | join(
             obs=self.obs.state(),
             changes=self.changes.state(),

@@ -119,15 +119,19 @@ class DuplexLearner:
         units = self._units()
         trend = self.collector.curve.trend(int(self.collector.steps))
         weights = self.controller.objective_weights(elapsed, stage, trend, units)
-        self.pacer.follow(trend)
+        manner = TUNING.in_company if self.collector.game.has_company else TUNING.alone
+        self.pacer.follow(trend, manner)
         # Until a rare prize is won on purpose, exploring is the only way to more of them.
-        cooling = 0 if self.pacer.is_sparse and trend == "flat" else stage
+        is_seeking = self.pacer.is_sparse and trend == "flat"
+        cooling = 0 if is_seeking else stage
         if self.rounds.updates and self.controller.stats.counts[:, 0].any():
-            self.roamers.set_share(self.controller.best.mean(), trend, TUNING.roaming.at(cooling))
+            freedom = 1 if is_seeking else manner.roaming * TUNING.roaming.at(stage)
+            self.roamers.set_share(self.controller.best.mean(), trend, freedom)
 
         hyper = self.update.state.hyper
         _set(hyper.objective_weights, np.concatenate(weights))
-        _set(hyper.critic_lr, self.settings.learning_rate * TUNING.lr_decay.at(self.lr_stage))
+        _set(hyper.critic_lr, self.settings.learning_rate * manner.lr_share * TUNING.lr_decay.at(self.lr_stage))
+        _set(hyper.tau, manner.tau)
         _set(hyper.lr, hyper.critic_lr.item() * self._actor_share())
         _set(hyper.stick_target_entropy, self._stick_target_entropy(cooling))
         _set(hyper.button_target_entropy, TUNING.button_target_entropy.at(cooling))

@@ -8,7 +8,7 @@ from duplex_sdk.algorithms.common.curve import Trend
 from duplex_sdk.algorithms.common.game_stats import GameStats
 from duplex_sdk.algorithms.common.state import State
 from duplex_sdk.algorithms.duplex.settings import DuplexSettings
-from duplex_sdk.algorithms.duplex.tuning import TUNING
+from duplex_sdk.algorithms.duplex.tuning import TUNING, Manner
 from duplex_sdk.envs.episodes import Episode
 
 
@@ -17,7 +17,7 @@ class Pacer:
         self.settings = settings
         self.counted_steps = np.zeros((), np.int64)
         self.owed = np.zeros(())  # updates
-        self.steps_per_update = np.array(float(TUNING.steps_per_update["rising"]))
+        self.steps_per_update = np.array(float(TUNING.alone.steps_per_update[0]))
         self.spare_updates = np.zeros(())  # for each step, in the time that would be spent waiting for the game
         self.has_begun = np.zeros((), bool)
         self.wants_a_find = np.zeros((), bool)  # an episode has to beat `bar` before there is anything to learn
@@ -54,8 +54,8 @@ class Pacer:
         if episode_return > self.bar:
             self.wants_a_find[...] = False
 
-    def follow(self, trend: Trend) -> None:
-        self.steps_per_update[...] = TUNING.steps_per_update[trend]
+    def follow(self, trend: Trend, manner: Manner) -> None:
+        self.steps_per_update[...] = manner.steps_per_update[trend == "level"]
 
     def earn(self, steps: int, progress: float, idle_share: float) -> None:
         """`idle_share` is how much of the latest time went on waiting for the game."""

@@ -34,6 +34,7 @@ class Hyper(NamedTuple):
 
     lr: Tensor  # the actor's
     critic_lr: Tensor
+    tau: Tensor
     discounts: Tensor  # γ [1 + K]
     value_centre: Tensor  # a head's value is this, plus its scale times the critic's output [2 + K]
     value_scale: Tensor
@@ -76,6 +77,7 @@ def first_hyper(policy: Policy) -> Hyper:
         return Hyper(
             lr=torch.zeros(1),
             critic_lr=torch.zeros(1),
+            tau=torch.zeros(1),
             discounts=torch.zeros(cumulants),
             value_centre=torch.zeros(1 + cumulants),
             value_scale=torch.ones(1 + cumulants),

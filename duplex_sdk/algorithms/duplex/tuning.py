@@ -10,13 +10,22 @@ from duplex_sdk.algorithms.common.schedule import Linear
 
 
 @dataclass(frozen=True)
+class Manner:
+    """How boldly to learn."""
+
+    lr_share: float
+    tau: float  # how far the target critic moves in each round
+    steps_per_update: tuple[float, float]  # until the lead is level, and from then on
+    roaming: float  # what is left of the roamers' share, unless they are searching for a rare prize
+
+
+@dataclass(frozen=True)
 class DuplexTuning:
     # SAC
     narrow_width: int = 64  # which learns a small game as well as the usual width, in half the time
-    narrow_inputs: int = 32  # the most numbers in such a game's observations, contexts and style
+    narrow_inputs: int = 16  # the most numbers in such a game's observations, contexts and style
     updates_per_round: int = 4  # that share one sampling and one pass of the target networks
     policy_delay: int = 2  # critic steps for each actor step
-    tau: float = 0.4  # how far the target critic moves in each round
     ema_window: int = 200  # the actor that ships is the mean of about the last hundredth of the actors so far
     first_temperatures: tuple[float, float] = (0.05, 0.3)  # α of sticks and buttons; colder, a button settles too soon
     actor_share: Linear = Linear((0, 1), (1 / 3, 1))  # of the learning rate, held back and not
@@ -58,7 +67,9 @@ class DuplexTuning:
     opening_episode: int = 150  # steps, after which the first episodes of a long game begin again
     opening_steps: int = 16_000  # of the run, for which they do
     longest_opening: float = 0.2  # of the budget
-    steps_per_update: dict[str, float] = field(default_factory=lambda: {"flat": 4, "rising": 4, "level": 8})
+    alone: Manner = Manner(lr_share=1, tau=0.4, steps_per_update=(4, 8), roaming=1)
+    # Others who learn in the same match make every reward noisy, and a quick critic would learn that noise.
+    in_company: Manner = Manner(lr_share=1 / 3, tau=0.1, steps_per_update=(12, 16), roaming=0)
     usual_idle_share: float = 0.25  # of the time; waiting longer than this for the game earns spare updates
     idle_gain: float = 0.05
     most_spare_updates: float = 2  # for each step

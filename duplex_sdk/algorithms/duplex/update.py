@@ -92,7 +92,7 @@ class Update:
         params = params._replace(
             critic=critic,
             critic_axes=self.critic_optimiser.noting(params.critic_axes, gradient),
-            target_critic=params.target_critic.lerp(critic.weights, TUNING.tau),
+            target_critic=params.target_critic.lerp(critic.weights, hyper.tau),
             target_moments=moments,
         )
         return UpdateState(params, hyper), loss.detach()
