@@ -161,6 +161,12 @@ def untuned() -> Table:
     return _suite(UNTUNED_GAMES, {})
 
 
+def budgets() -> Table:
+    rows = {"CartPole, no budget": "none", "LunarLander, 1 minute": "minute", "Pendulum at 10 ms, 3 minutes": "slow"}
+    columns = {"Seconds": listed("seconds"), "Steps": listed("steps"), "Lead's return": listed("lead_return")}
+    return grid("budgets", "Game and budget", rows, columns)
+
+
 def peers() -> Table:
     goals = {name: game.goal for name, game in GAMES.items()}
     goals |= {row.details["game"]: row.figures["goal"] for row in load("peers")}
@@ -196,5 +202,19 @@ def speed() -> Table:
 
 TABLES = {
     table.__name__: table
-    for table in (suite, untuned, peers, casts, arena, floor, controls, warm, multitask, ablations, adap, speed)
+    for table in (
+        suite,
+        untuned,
+        peers,
+        budgets,
+        casts,
+        arena,
+        floor,
+        controls,
+        warm,
+        multitask,
+        ablations,
+        adap,
+        speed,
+    )
 }

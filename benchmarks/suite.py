@@ -5,7 +5,8 @@ and a match's return is the mean of their three returns, not the sum, which is a
 """
 
 import argparse
-from typing import NamedTuple
+import time
+from typing import NamedTuple, SupportsFloat
 
 import gymnasium as gym
 
@@ -20,6 +21,16 @@ class Game(NamedTuple):
 def door_key() -> gym.Env:
     """Without the mission, a text that never changes."""
     return gym.wrappers.FilterObservation(gym.make("minigrid:MiniGrid-DoorKey-6x6-v0"), ["image", "direction"])
+
+
+def slow_pendulum() -> gym.Env:
+    """Takes 10 ms over each step, as an engine might."""
+
+    def wait(reward: SupportsFloat) -> SupportsFloat:
+        time.sleep(0.01)
+        return reward
+
+    return gym.wrappers.TransformReward(gym.make("Pendulum-v1"), wait)
 
 
 # The quickest to learn come first.

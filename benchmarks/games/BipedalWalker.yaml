@@ -5,4 +5,4 @@ traits:
   first_knee: {observation: 6}
   second_hip: {observation: 9}
   second_knee: {observation: 11}
-budget: {steps: 250_000}
+budget: {steps: 200_000}

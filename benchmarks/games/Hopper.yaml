@@ -5,4 +5,4 @@ traits:
   thigh: {observation: 2}
   knee: {observation: 3}
   foot: {observation: 4}
-budget: {steps: 250_000}
+budget: {steps: 200_000}

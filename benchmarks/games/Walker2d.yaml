@@ -8,4 +8,4 @@ traits:
   left_thigh: {observation: 5}
   left_knee: {observation: 6}
   left_foot: {observation: 7}
-budget: {steps: 500_000}
+budget: {steps: 400_000}
