@@ -132,7 +132,7 @@ def test_a_run_holds_only_data_and_exports_without_its_game(run, tmp_path):
     assert kinds == {".json", ".yaml", ".safetensors"}
     description = json.loads((run / "run.json").read_text())
     assert description["versions"]["torch"] == version("torch")
-    assert (description["tuning"]["tau"], description["tuning"]["lr_decay"]["values"]) == (0.4, [1, 0.05])
+    assert (description["tuning"]["policy_delay"], description["tuning"]["lr_decay"]["values"]) == (2, [1, 0.05])
     assert b"return/lead" in next((run / "events").iterdir()).read_bytes()
     (tmp_path / "game.py").write_text("raise SystemExit('imported')")
     subprocess.run([sys.executable, "-m", "duplex_sdk", "export", run, "--out", tmp_path / "cast.onnx"], check=True)
