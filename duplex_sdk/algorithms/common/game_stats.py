@@ -26,6 +26,7 @@ class GameStats:
         self.events = Events(len(layout.traits))
         self.horizon = np.array(SHARED.usual_episode, np.int64)  # steps in a long episode
         self.pays_at_end = np.zeros((), bool)
+        self.is_sparse = np.zeros((), bool)  # whether random play finds nothing to learn from
         self.has_company = np.zeros((), bool)  # whether several of the learner's agents play in one match
         self.measured_rows = np.zeros((), np.int64)
 
@@ -41,6 +42,7 @@ class GameStats:
         on_the_way = sum(abs(episode.score - episode.last_reward) / episode.length for episode in ended)
         at_the_end = sum(abs(episode.last_reward) for episode in ended)
         self.pays_at_end[...] = at_the_end > SHARED.terminal_reward_steps * on_the_way
+        self.is_sparse[...] = _are_alike(episodes)
 
     def add_new_rows(self, replay: Replay) -> None:
         columns = self.layout.columns
@@ -82,7 +84,8 @@ class GameStats:
         return dict(zip(self.layout.traits, self.cumulants.scale()[1:] / self.events.sharpness(), strict=True))
 
     def state(self) -> State:
-        own = {name: getattr(self, name) for name in ("horizon", "pays_at_end", "has_company", "measured_rows")}
+        names = "horizon", "pays_at_end", "is_sparse", "has_company", "measured_rows"
+        own = {name: getattr(self, name) for name in names}
         return own | join(
             obs=self.obs.state(),
             changes=self.changes.state(),
@@ -90,3 +93,12 @@ class GameStats:
             endings=self.endings.state(),
             events=self.events.state(),
         )
+
+
+def _are_alike(episodes: Sequence[Episode]) -> bool:
+    if len(episodes) < SHARED.least_alike:  # as in a slow game with little time
+        return False
+    low, usual, high = np.quantile([episode.score for episode in episodes], [0.2, 0.5, 0.8])
+    # A constant wage makes any returns look alike, so their size counts only as far as the reward varies.
+    varying = np.std([each.last_reward for each in episodes]) * np.mean([each.length for each in episodes])
+    return bool(high - low <= SHARED.alike_returns * min(abs(usual), SHARED.largest_wage * varying))

@@ -13,6 +13,11 @@ class SharedTuning:
     terminal_reward_steps: int = 20  # an ending that is worth this many steps is what the game is about
     usual_episode: int = 500  # steps, for a game that shows no time limit
 
+    # Whether a game is sparse
+    alike_returns: float = 0.08  # the share of their size within which most random returns lie, if they teach nothing
+    least_alike: int = 4  # episodes, which it takes to say so
+    largest_wage: float = 3  # that counts towards that size, in standard deviations of the reward
+
     # Running statistics
     event_sharpness: float = 4.0  # how much more a rare event's deviation counts, as if 16 steps were averaged
     event_shares: tuple[float, float] = (0.25, 0.35)  # of steps: under the first a trait is an event

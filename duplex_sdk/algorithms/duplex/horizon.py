@@ -18,13 +18,12 @@ class Horizon:
         self.game = game
         self.stretch = np.ones(())  # times the first horizon
         self.goal_length = np.zeros(())  # the running mean, of episodes that ended with a prize
-        self.is_sparse = np.zeros((), bool)  # whether random play found nothing to learn from
         self.openings = np.zeros(seats)  # what each open episode had earned when it reached the first horizon
         self.paces = np.zeros(2)  # running means of the reward per step, before that point and after it
+        self.short_sighted_run = np.zeros((), np.int64)  # episodes in a row, after which those means said so
         self.random_pace = np.zeros(())  # random play's reward per step
 
-    def set_baseline(self, episodes: Sequence[Episode], is_sparse: bool) -> None:
-        self.is_sparse[...] = is_sparse
+    def set_baseline(self, episodes: Sequence[Episode]) -> None:
         self.random_pace[...] = sum(each.score for each in episodes) / sum(each.length for each in episodes)
 
     @property
@@ -32,7 +31,7 @@ class Horizon:
         """In steps."""
         if self.goal_length:  # any further, and a wasted step would cost too little to show
             wanted = TUNING.goal_horizon * self.goal_length.item()
-        elif self.is_sparse:
+        elif self.game.is_sparse:
             wanted = TUNING.sparse_horizon * self.game.horizon.item()
         else:
             wanted = 1 / (1 - self.game.discount(None))
@@ -52,7 +51,7 @@ class Horizon:
         """
         if self.settings.return_steps:
             return self.settings.return_steps
-        if self.is_sparse:  # a rare prize has to be carried far, and past states that look alike
+        if self.game.is_sparse:  # a rare prize has to be carried far, and past states that look alike
             return TUNING.sparse_return_steps
         steady = min(TUNING.steady_share * self.game.persistence(), TUNING.return_steps)
         return max(round(steady * self.stretch.item() ** TUNING.return_growth), 1)
@@ -62,13 +61,13 @@ class Horizon:
         arrived = sums[:, 0] == self.first
         self.openings[arrived] = sums[arrived, 1]
 
-    def note_ending(self, episode: Episode) -> None:
+    def note_ending(self, episode: Episode, is_find: bool = False) -> None:
         if not self.game.endings.fixed_length:
             self.stretch[...] = 1
         on_the_way = abs(episode.score - episode.last_reward) / episode.length
         usual = np.sqrt(self.game.cumulants.variance[0])  # since gains and losses on the way may cancel
         least_prize = max(SHARED.terminal_reward_steps * on_the_way, TUNING.least_prize * usual)
-        if episode.terminated and episode.last_reward > least_prize and self.game.measured_rows:
+        if episode.terminated and (episode.last_reward > least_prize or is_find) and self.game.measured_rows:
             rate = TUNING.goal_rate if self.goal_length else 1
             self.goal_length += rate * (episode.length - self.goal_length)
 
@@ -83,16 +82,19 @@ class Horizon:
         early, late = self.paces
         luck = TUNING.pace_errors * np.sqrt(TUNING.pace_rate / 2 / self.first)
         least_early = max(TUNING.least_early_pace, luck) * self.game.cumulants.scale()[0]
-        if early > least_early and late < TUNING.short_sighted * early:
+        is_short_sighted = early > least_early and late < TUNING.short_sighted * early
+        self.short_sighted_run[...] = self.short_sighted_run + 1 if is_short_sighted else 0
+        # A beginner may topple late in every episode for a while, and gets over that without a longer view.
+        if self.short_sighted_run > max(TUNING.lasting_episodes, TUNING.lasting_generations * len(self.openings)):
             most = max(self.game.horizon.item() / self.first, 1)
             self.stretch[...] = min(self.stretch.item() * TUNING.horizon_growth, most)
 
     def state(self) -> State:
         return {
             "stretch": self.stretch,
-            "is_sparse": self.is_sparse,
             "goal_length": self.goal_length,
             "openings": self.openings,
             "paces": self.paces,
+            "short_sighted_run": self.short_sighted_run,
             "random_pace": self.random_pace,
         }

@@ -16,8 +16,10 @@ from duplex_sdk.algorithms.common.tuning import SHARED
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.duplex.constraints import Constraint
 from duplex_sdk.algorithms.duplex.controller import DiversityController, Units
+from duplex_sdk.algorithms.duplex.dawdling import Dawdling, step_cost
 from duplex_sdk.algorithms.duplex.exploration import Roamers
 from duplex_sdk.algorithms.duplex.horizon import Horizon
+from duplex_sdk.algorithms.duplex.novelty import Search
 from duplex_sdk.algorithms.duplex.pacing import Pacer
 from duplex_sdk.algorithms.duplex.rounds import Rounds
 from duplex_sdk.algorithms.duplex.settings import DuplexSettings
@@ -52,6 +54,7 @@ class DuplexLearner:
         self.pacer = Pacer(settings)
         self.horizon = Horizon(settings, self.collector.game, seats)
         self.roamers = Roamers(layout, seats)
+        self.search = Search(self.collector.game)
 
         self.refreshed_steps = np.zeros((), np.int64)
         self.progress_offset = np.zeros(())  # the share of the schedules that a warm start skips
@@ -63,17 +66,17 @@ class DuplexLearner:
         for episode in episodes:
             self.controller.baseline.add(0, episode)
         self.collector.set_baseline(episodes, time_limit)
-        self.pacer.set_baseline(episodes)
-        self.horizon.set_baseline(episodes, bool(self.pacer.is_sparse))
+        self.search.set_baseline(episodes)
+        self.horizon.set_baseline(episodes)
         self.is_opening[...] = not self.progress_offset and self.pacer.is_opening(self.collector.game, 0, 0)
-        if self.pacer.is_searching and not self.progress_offset:
+        if self.search.curiosity and not self.progress_offset:
             self.roamers.share[...] = TUNING.search_roaming
 
     def observe(self, rows: Rows) -> None:
         for episode in self.collector.tally.add(rows):
             self._note(episode)
         self.horizon.note_sums(self.collector.tally.sums)
-        rates = not (self.pacer.is_searching or self.is_opening)
+        rates = not (self.is_opening or (self.search.curiosity and not self.pacer.has_begun))
         self.deciding = self.collector.add(rows, style=self.sampler.styles_for(rows, rates))
         if len(born := rows.seat[rows.status == FIRST]):
             self.roamers.begin(born, may_roam=self.sampler.rated_character[born] == EXPLORING)
@@ -101,7 +104,7 @@ class DuplexLearner:
             self.refresh(progress)
         while pacer.owed >= TUNING.updates_per_round:
             pacer.owed -= TUNING.updates_per_round
-            self.rounds.start(self.horizon.return_steps)
+            self.rounds.start(self.horizon.return_steps, self.search.curiosity)
 
     def refresh(self, spent: float) -> None:
         """Bring the statistics, the characters' objectives and the schedules up to date."""
@@ -118,11 +121,11 @@ class DuplexLearner:
         self.collector.update_statistics()
         units = self._units()
         trend = self.collector.curve.trend(int(self.collector.steps))
-        weights = self.controller.objective_weights(elapsed, stage, trend, units)
+        weights = self.controller.objective_weights(elapsed, stage, trend, units, self._dawdling(units))
         manner = TUNING.in_company if self.collector.game.has_company else TUNING.alone
         self.pacer.follow(trend, manner)
         # Until a rare prize is won on purpose, exploring is the only way to more of them.
-        is_seeking = self.pacer.is_sparse and trend == "flat"
+        is_seeking = self.search.is_seeking and trend == "flat"
         cooling = 0 if is_seeking else stage
         if self.rounds.updates and self.controller.stats.counts[:, 0].any():
             freedom = 1 if is_seeking else manner.roaming * TUNING.roaming.at(stage)
@@ -178,6 +181,7 @@ class DuplexLearner:
             controller=self.controller.state(),
             sampler=self.sampler.state(),
             roamers=self.roamers.state(),
+            search=self.search.state(),
             pacer=self.pacer.state(),
             horizon=self.horizon.state(),
         )
@@ -191,8 +195,8 @@ class DuplexLearner:
             return
         if self.rounds.updates and not self.roamers.is_roaming[episode.seat]:
             self.horizon.note_pace(episode.seat, episode.length, episode.score)
-        self.horizon.note_ending(episode)
-        self.pacer.note(episode.score)
+        self.horizon.note_ending(episode, self.search.is_find(episode.score))
+        self.search.note(episode.score)
         self.roamers.end(episode.seat, episode.score - curve.random[0])
         self.controller.note(episode, None if character == EXPLORING else character)
         plays_as_lead = character == 0 or (character != EXPLORING and not self.controller.ramp)
@@ -259,6 +263,17 @@ class DuplexLearner:
         lasting = 0 if game.endings.fixed_length else self.collector.curve.episode_length / game.horizon
         return usual + TUNING.steadiness.at(lasting) * (steady - usual)
 
+    def _dawdling(self, units: Units) -> Dawdling | None:
+        """Where a game also pays on the way, the usual step says nothing about an idle one."""
+        collector = self.collector
+        _, latest = collector.replay.steps_since(int(collector.replay.count) - TUNING.dawdling_rows)
+        if not (collector.game.is_sparse and self.horizon.goal_length and len(latest)):
+            return None
+        idle_reward = (collector.stored("reward", latest).median().item() - units.centre[0]) / units.scale[0]
+        value = self.update.state.params.target_moments[0, 0].item()
+        cost = step_cost(value, idle_reward, self.horizon.discount)
+        return Dawdling(cost, collector.stored("traits", latest).cpu().numpy())
+
     def _units(self) -> Units:
         game = self.collector.game
         centre = game.cumulants.mean.copy()
@@ -277,7 +292,8 @@ class DuplexLearner:
         centres[:, : self.policy.characters, 1:] += self.controller.centres
         if self.rounds.updates:
             restandardise(self.update.state, self.update.critic)
-            convert_values(hyper, units.centre[0], hyper.cumulant_scale.new_tensor(units.scale))
+            scale = hyper.cumulant_scale.new_tensor(units.scale)
+            convert_values(hyper, units.centre[0], scale, is_novelty=self.search.curiosity > 0)
         _set(hyper.cumulant_centres, np.concatenate(centres))
         _set(hyper.cumulant_scale, units.scale)
         _set(hyper.discounts, np.array([gamma] + [min(gamma, TUNING.trait_discount)] * traits))

@@ -1,7 +1,5 @@
 """When learning begins, and how many updates the steps since then have earned."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from duplex_sdk.algorithms.common.curve import Trend
@@ -9,7 +7,6 @@ from duplex_sdk.algorithms.common.game_stats import GameStats
 from duplex_sdk.algorithms.common.state import State
 from duplex_sdk.algorithms.duplex.settings import DuplexSettings
 from duplex_sdk.algorithms.duplex.tuning import TUNING, Manner
-from duplex_sdk.envs.episodes import Episode
 
 
 class Pacer:
@@ -20,25 +17,6 @@ class Pacer:
         self.steps_per_update = np.array(float(TUNING.alone.steps_per_update[0]))
         self.spare_updates = np.zeros(())  # for each step, in the time that would be spent waiting for the game
         self.has_begun = np.zeros((), bool)
-        self.wants_a_find = np.zeros((), bool)  # an episode has to beat `bar` before there is anything to learn
-        self.bar = np.zeros(())
-        self.is_sparse = np.zeros((), bool)  # whether random play's returns were all alike
-
-    @property
-    def is_searching(self) -> bool:
-        return bool(self.wants_a_find and not (self.has_begun or self.settings.warmup_steps))
-
-    def set_baseline(self, episodes: Sequence[Episode]) -> None:
-        """Where random play's returns are all alike, its steps would teach nothing but to keep still."""
-        if len(episodes) < TUNING.least_alike:  # as in a slow game with little time
-            return
-        low, usual, high = np.quantile([episode.score for episode in episodes], [0.2, 0.5, 0.8])
-        # A constant wage makes any returns look alike, so their size counts only as far as the reward varies.
-        varying = np.std([each.last_reward for each in episodes]) * np.mean([each.length for each in episodes])
-        if high - low <= TUNING.alike_returns * min(abs(usual), TUNING.largest_wage * varying):
-            self.is_sparse[...] = True
-            self.wants_a_find[...] = True
-            self.bar[...] = high + 2 * (high - low)
 
     def is_opening(self, game: GameStats, steps: int, progress: float) -> bool:
         """Whether episodes are still being cut short.
@@ -48,11 +26,7 @@ class Pacer:
         """
         is_long = game.endings.fixed_length and game.horizon > TUNING.long_episode
         is_early = steps < TUNING.opening_steps and progress < TUNING.longest_opening
-        return bool(is_long and is_early and not self.is_sparse)
-
-    def note(self, episode_return: float) -> None:
-        if episode_return > self.bar:
-            self.wants_a_find[...] = False
+        return bool(is_long and is_early and not game.is_sparse)
 
     def follow(self, trend: Trend, manner: Manner) -> None:
         self.steps_per_update[...] = manner.steps_per_update[trend == "level"]
@@ -72,21 +46,10 @@ class Pacer:
             self.spare_updates.clip(0, TUNING.most_spare_updates, out=self.spare_updates)
 
     def state(self) -> State:
-        names = (
-            "counted_steps",
-            "owed",
-            "steps_per_update",
-            "spare_updates",
-            "has_begun",
-            "wants_a_find",
-            "bar",
-            "is_sparse",
-        )
+        names = "counted_steps", "owed", "steps_per_update", "spare_updates", "has_begun"
         return {name: getattr(self, name) for name in names}
 
     def _warmed_up(self, steps: int, progress: float) -> bool:
         if self.settings.warmup_steps:
             return steps >= self.settings.warmup_steps
-        if self.wants_a_find:
-            return progress >= TUNING.longest_search
         return steps >= TUNING.warmup_steps or (progress >= TUNING.longest_warmup and steps >= TUNING.least_warmup)

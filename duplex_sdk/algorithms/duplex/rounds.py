@@ -7,6 +7,7 @@ from duplex_sdk.algorithms.common import flat
 from duplex_sdk.algorithms.common.replay import Replay
 from duplex_sdk.algorithms.common.state import LiveState, named_tensors
 from duplex_sdk.algorithms.duplex import equations
+from duplex_sdk.algorithms.duplex.novelty import novelty
 from duplex_sdk.algorithms.duplex.styles import STYLE_DRAWS
 from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.algorithms.duplex.update import ACTOR_METRICS, Update
@@ -31,11 +32,16 @@ class Rounds:
         self.critic_loss = torch.zeros(())
         self.actor_metrics = torch.zeros(len(ACTOR_METRICS))
 
-    def start(self, return_steps: int) -> None:
+    def start(self, return_steps: int, curiosity: float = 0) -> None:
+        """`curiosity` is the share of the reward that is novelty, and not the game's."""
         update = self.update
         params, hyper = update.state
         count = TUNING.updates_per_round * update.settings.batch_size
         first, last, obs, cumulants, taken = self.replay.sample(count, return_steps)
+        if curiosity:
+            reached, visited = map(update.policy.normaliser, (obs[1], obs[0, : TUNING.novelty_references]))
+            in_game_units = hyper.cumulant_centres[0, 0] + hyper.cumulant_scale[0] * novelty(reached, visited)
+            cumulants[..., 0] = cumulants[..., 0].lerp(in_game_units[:, None], curiosity)
         returns = equations.n_step_return(cumulants, taken, hyper.discounts)
         noise = torch.randn(count, update.layout.sticks, device=update.device)
         uniform = torch.rand(count, 1 + STYLE_DRAWS + len(update.dialled), device=update.device)

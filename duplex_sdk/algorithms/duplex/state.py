@@ -108,12 +108,15 @@ def restandardise(state: UpdateState, critic: Critic) -> None:
     hyper.value_scale.copy_(scale)
 
 
-def convert_values(hyper: Hyper, reward_centre: float, scale: Tensor) -> None:
+def convert_values(hyper: Hyper, reward_centre: float, scale: Tensor, is_novelty: bool = False) -> None:
     """Keep the values' meaning, before `hyper` takes on this centre of the reward and this scale of the cumulants.
 
-    A rare goal's first success changes both at once.
+    A rare goal's first success changes both at once. Novelty is paid in the critic's units, whatever those are.
     """
     ratio = hyper.cumulant_scale / scale
+    if is_novelty:
+        ratio[0] = 1
+        reward_centre = hyper.cumulant_centres[0, 0].item()
     ratio = torch.cat([ratio[:1], ratio])
     hyper.value_scale.mul_(ratio)
     hyper.value_centre.mul_(ratio)

@@ -48,7 +48,9 @@ class DuplexTuning:
     short_sighted: float = 0.2  # late reward under this share of early reward lengthens the horizon
     least_early_pace: float = 0.1  # in standard deviations of the reward; any less is no sign of anything
     pace_errors: float = 3  # standard errors, which it has to exceed as well
-    horizon_growth: float = 1.2  # for each such episode
+    lasting_episodes: int = 32  # for which that has to go on, and for at least
+    lasting_generations: int = 2  # episodes in each seat
+    horizon_growth: float = 1.2  # for each such episode after those
     return_steps: int = 3  # the most, at the first horizon
     sparse_return_steps: int = 6
     steady_share: float = 0.6  # of the steps in which the state changes beyond recognition
@@ -59,10 +61,6 @@ class DuplexTuning:
     warmup_steps: int = 4000  # any sooner, and the actor settles on the first thing that works
     least_warmup: int = 500
     longest_warmup: float = 0.1  # of the budget
-    alike_returns: float = 0.08  # the share of their size within which most random returns lie, if they teach nothing
-    least_alike: int = 4  # episodes, which it takes to say so
-    largest_wage: float = 3  # that counts towards that size, in standard deviations of the reward
-    longest_search: float = 0.3  # of the budget, for which learning then waits for a better episode
     long_episode: int = 300  # steps
     opening_episode: int = 150  # steps, after which the first episodes of a long game begin again
     opening_steps: int = 16_000  # of the run, for which they do
@@ -83,6 +81,12 @@ class DuplexTuning:
     rising_roaming: float = 0.25  # what is left of the share while the lead is rising by itself
     roaming_rate: float = 0.1  # of the running mean of the roamers' returns
 
+    # Novelty
+    novelty_neighbours: int = 8
+    novelty_references: int = 256  # the rows of a round among which they are found
+    curiosity: Linear = Linear((0, 4), (1, 0))  # the share of the reward that is novelty, by the finds so far
+    enough_finds: int = 32  # after which exploring cools as in any game
+
     # Steady hands, except for a lead that could die and no longer does
     steady_entropy: Linear = Linear((0, 4000), (0.25, -1))  # the most for each stick, by the updates so far
     steadiness: Linear = Linear((0.4, 0.8), (1, 0))  # by the lead's episodes, as a share of a long one
@@ -95,6 +99,11 @@ class DuplexTuning:
     button_target_entropy: Linear = Linear((0, 0.7), (0.8, 0.1))  # of the most that the allowed choices can have
     roaming: Linear = Linear((0.5, 0.7), (1, 0))
     strictness: Linear = Linear((0.6, 0.8), (0, 1))  # of the floor; a new style plays badly until it is practised
+
+    # Dawdling
+    dawdling_wage: float = 0.7  # the most that a style pays for a step, as a share of what wasting it costs
+    dawdling_rows: int = 2048
+    best_steps: float = 0.9  # the quantile of them that a dawdler could keep up
 
     # Which styles are practised
     rated_share: float = 0.35  # of episodes, which the actor that ships plays as a pure character
