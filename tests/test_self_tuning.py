@@ -11,6 +11,7 @@ from gymnasium import spaces
 
 import duplex_sdk
 from duplex_sdk.algorithms.common.curve import LearningCurve
+from duplex_sdk.algorithms.common.game_stats import are_alike
 from duplex_sdk.algorithms.duplex.aims import ways_to_room
 from duplex_sdk.algorithms.duplex.constraints import CastStats, SoftBound
 from duplex_sdk.algorithms.duplex.pacing import Pacer
@@ -82,9 +83,7 @@ def test_a_lead_that_keeps_dying_is_not_yet_taken_to_be_level(change, trend):
 )
 def test_a_game_is_sparse_if_random_returns_are_alike_and_not_because_of_a_wage(wage, noise, length, is_sparse):
     rewards = wage + noise * np.random.default_rng(0).random((32, length))
-    pacer = Pacer(DuplexSettings())
-    pacer.set_baseline([episode_of(own.sum(), len(own), last_reward=own[-1]) for own in rewards])
-    assert pacer.is_sparse == is_sparse
+    assert are_alike([episode_of(own.sum(), len(own), last_reward=own[-1]) for own in rewards]) == is_sparse
 
 
 def test_luck_is_seldom_taken_for_learning():
@@ -107,9 +106,7 @@ def test_a_scene_has_only_as_many_seats_as_agents(run):
 
 
 def test_one_episode_does_not_show_that_a_game_is_sparse():
-    pacer = Pacer(DuplexSettings())
-    pacer.set_baseline([episode_of(-1200, 200)])
-    assert not pacer.is_sparse
+    assert not are_alike([episode_of(-1200, 200)])
 
 
 class Corridor(Game):

@@ -42,7 +42,7 @@ class GameStats:
         on_the_way = sum(abs(episode.score - episode.last_reward) / episode.length for episode in ended)
         at_the_end = sum(abs(episode.last_reward) for episode in ended)
         self.pays_at_end[...] = at_the_end > SHARED.terminal_reward_steps * on_the_way
-        self.is_sparse[...] = _are_alike(episodes)
+        self.is_sparse[...] = are_alike(episodes)
 
     def add_new_rows(self, replay: Replay) -> None:
         columns = self.layout.columns
@@ -95,7 +95,8 @@ class GameStats:
         )
 
 
-def _are_alike(episodes: Sequence[Episode]) -> bool:
+def are_alike(episodes: Sequence[Episode]) -> bool:
+    """Whether the returns differ too little to learn from."""
     if len(episodes) < SHARED.least_alike:  # as in a slow game with little time
         return False
     low, usual, high = np.quantile([episode.score for episode in episodes], [0.2, 0.5, 0.8])

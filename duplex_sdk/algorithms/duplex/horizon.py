@@ -45,7 +45,7 @@ class Horizon:
 
     @property
     def return_steps(self) -> int:
-        """For about as long as the state stays much the same, and more with a longer horizon.
+        """For about as long as the state stays much the same.
 
         A window's later steps were played by an earlier policy, which matters most where each step changes much.
         """
@@ -53,8 +53,7 @@ class Horizon:
             return self.settings.return_steps
         if self.game.is_sparse:  # a rare prize has to be carried far, and past states that look alike
             return TUNING.sparse_return_steps
-        steady = min(TUNING.steady_share * self.game.persistence(), TUNING.return_steps)
-        return max(round(steady * self.stretch.item() ** TUNING.return_growth), 1)
+        return max(round(min(TUNING.steady_share * self.game.persistence(), TUNING.return_steps)), 1)
 
     def note_sums(self, sums: np.ndarray) -> None:
         """`sums` are each seat's steps and return so far."""

@@ -116,7 +116,9 @@ class Update:
             heads = Heads.of(outputs)
             bonus = _entropy_bonus(params, entropy)
             diversity = self._diversity_value(hyper, objective, critic_input, heads, bonus)
-            loss = -(objective.game_weight[:, 0] * heads.value + bonus + diversity).mean()
+            # Each style's best play stays the same, but a strong push no longer drowns out the lead's gradient.
+            stakes = 1 + objective.w.square().sum(1).sqrt()
+            loss = -((objective.game_weight[:, 0] * heads.value + bonus + diversity) / stakes).mean()
             (gradient,) = torch.autograd.grad(loss, weights)
             actor = self.actor_optimiser.stepped(actor, bases, gradient, hyper.lr)
 
