@@ -144,6 +144,16 @@ def test_a_character_under_the_floor_is_reined_in_no_further_than_needed():
     assert (rein.towards, rein.own_share) == ("lead", pytest.approx(float(styles[2, 2])))
 
 
+def test_a_character_gives_up_its_whole_style_if_no_less_holds_the_floor():
+    class Tightrope(Game):
+        def earn(self, action):
+            return float(abs(action[0] - 0.9) < 0.005)
+
+    measurer = wired(Tightrope, [0.9, 0.3])
+    character = figures_of(measurer, enforce_floor(measurer)).characters[1]
+    assert (character.meets_floor, character.reined_in.own_share) == (True, 0)
+
+
 def test_a_character_is_reined_in_only_in_the_context_where_it_misses_the_floor():
     class Roads(Game):
         """Where it is flat, half a throttle is as good as a full one."""
@@ -159,7 +169,12 @@ def test_a_character_is_reined_in_only_in_the_context_where_it_misses_the_floor(
     figures = figures_of(measurer, enforce_floor(measurer))
     rein = figures.characters[1].reined_in
     assert rein.where == [{"road": "steep"}]
-    assert measurer.evaluator.policy.personality.reins[:, 1].tolist() == pytest.approx([0, 1, 0, rein.own_share])
+    layer = measurer.evaluator.policy.personality
+    own_shares = layer.anchors.values_of(layer.reins.view(2, 2, 2)[:, 1])[:, 1]
+    assert own_shares.tolist() == pytest.approx([1, rein.own_share])
+    again = figures_of(measurer_of(measurer.evaluator.world, measurer.evaluator.policy, measurer.evaluator.config))
+    for kept, replayed in zip(figures.by_context, again.by_context, strict=True):
+        assert kept.characters[1].mean_return == pytest.approx(replayed.characters[1].mean_return, abs=1e-4)
     assert figures.characters[1].meets_floor
 
 

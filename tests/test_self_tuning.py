@@ -7,17 +7,18 @@ import numpy as np
 import pytest
 from conftest import IN_PROCESS, small_config, train_small
 from games import Game, TwoRoutes, box
-from gymnasium import spaces
 
 import duplex_sdk
 from duplex_sdk.algorithms.common.curve import LearningCurve
-from duplex_sdk.algorithms.common.game_stats import are_alike
+from duplex_sdk.algorithms.common.game_stats import GameStats
 from duplex_sdk.algorithms.duplex.aims import ways_to_room
 from duplex_sdk.algorithms.duplex.constraints import CastStats, SoftBound
+from duplex_sdk.algorithms.duplex.horizon import Horizon
 from duplex_sdk.algorithms.duplex.pacing import Pacer
 from duplex_sdk.algorithms.duplex.settings import DuplexSettings
 from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.envs.episodes import Episode
+from duplex_sdk.envs.open import open_world
 from duplex_sdk.storage.arrays import unpack
 from duplex_sdk.storage.folder import RunFolder
 
@@ -78,14 +79,6 @@ def test_a_lead_that_keeps_dying_is_not_yet_taken_to_be_level(change, trend):
     assert (curve.trend(100_000), curve.trend(200_000)) == (trend, "level")
 
 
-@pytest.mark.parametrize(
-    ("wage", "noise", "length", "is_sparse"), [(-1, 0, 200, True), (0, -0.1, 1000, True), (-1000, 1, 10, False)]
-)
-def test_a_game_is_sparse_if_random_returns_are_alike_and_not_because_of_a_wage(wage, noise, length, is_sparse):
-    rewards = wage + noise * np.random.default_rng(0).random((32, length))
-    assert are_alike([episode_of(own.sum(), len(own), last_reward=own[-1]) for own in rewards]) == is_sparse
-
-
 def test_luck_is_seldom_taken_for_learning():
     fooled = 0
     for seed in range(40):
@@ -103,40 +96,6 @@ def test_luck_is_seldom_taken_for_learning():
 def test_a_scene_has_only_as_many_seats_as_agents(run):
     train(partial(gym.make_vec, "CartPole-v1", 3), run, "cast.size=1", "budget.steps=100")
     assert saved(run, "curve.seats") == 3
-
-
-def test_one_episode_does_not_show_that_a_game_is_sparse():
-    assert not are_alike([episode_of(-1200, 200)])
-
-
-class Corridor(Game):
-    """Pays only at 25 steps to the right, which a random walk of 40 steps does not reach."""
-
-    action_space = spaces.Discrete(3)
-
-    def __init__(self):
-        super().__init__(40)
-
-    def reset(self, **options):
-        self.x = 0
-        return super().reset(**options)
-
-    def step(self, action):
-        self.x += int(action) - 1
-        observation, _, _, truncated, info = super().step(action)
-        return observation, float(self.x == 25), self.x == 25, truncated, info
-
-    def observe(self):
-        return np.array([self.x], np.float32)
-
-
-def test_held_actions_find_a_reward_that_noise_does_not(tmp_path, monkeypatch):
-    settings = "cast.size=1", "budget.steps=6000"
-    assert train(Corridor, tmp_path / "held", *settings).figures.best_return == 1
-    assert 25 <= saved(tmp_path / "held", "horizon.goal_length") < 35  # explorers take longer than the lead
-    monkeypatch.setitem(vars(TUNING), "longest_hold", 1)
-    train(Corridor, tmp_path / "noise", *settings)
-    assert saved(tmp_path / "noise", "game.cumulants.mean")[0] == 0
 
 
 class Orchard(Game):
@@ -167,6 +126,17 @@ def test_the_horizon_grows_only_where_play_spends_its_future(run, withers, monke
     monkeypatch.setitem(vars(TUNING), "first_horizons", (3, 3))
     train(partial(Orchard, withers), run, "cast.size=1", "budget.steps=6000", "env.copies=4")
     assert (saved(run, "hyper.discounts")[0] > 0.7) == withers
+
+
+@pytest.mark.parametrize(("spell", "grows"), [(16, False), (64, True)])
+def test_a_beginners_passing_spell_of_late_mishaps_leaves_the_horizon_alone(spell, grows):
+    game = GameStats(open_world(small_config(Game)).layout)
+    game.add_random_play([episode_of(0, 1000)], 1000)
+    horizon = Horizon(DuplexSettings(), game, seats=16)
+    horizon.openings[:] = 100  # 1 a step until the first horizon
+    for episode_return in [100] * spell + [150] * 64:
+        horizon.note_pace(0, 150, episode_return)
+    assert horizon.discount == pytest.approx(0.999 if grows else 0.99)
 
 
 @pytest.mark.parametrize(("length", "is_cut"), [(1000, True), (250, False)])

@@ -78,9 +78,9 @@ class Measurer:
         """What the player has played in each context of the evaluator's grid, on so many of the first seeds."""
         return [self._episodes[str(context), player][:seeds] for context in self.evaluator.grid]
 
-    def forget(self, player: str) -> None:
-        """For a character that the policy has changed."""
-        for page in self.book.pages:
+    def forget(self, player: str, pages: Sequence[Page] | None = None) -> None:
+        """For a character that the policy has changed, on these pages or else on all."""
+        for page in pages or self.book.pages:
             self._episodes.pop((str(page.context), player), None)
             for each in (page, *page.parts):
                 each.samples.pop(player, None)

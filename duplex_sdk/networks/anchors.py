@@ -23,6 +23,14 @@ class Anchors(nn.Module):
         self.points = nn.Buffer(torch.tensor(points, dtype=torch.float32), persistent=False)
         self.weights = nn.Buffer(SHARP / _gaps(self.points).square(), persistent=False)
 
+    def values_of(self, table: Tensor) -> Tensor:
+        """What a context at each anchor gets from a table [A, X]: mostly its own row, and a little of the next ones."""
+        return _nearness(self.points, self.points, self.weights) @ table
+
+    def table_for(self, values: Tensor) -> Tensor:
+        """The inverse of `values_of`."""
+        return torch.linalg.solve(_nearness(self.points, self.points, self.weights), values)
+
     def forward(self, contexts: Tensor, style: Tensor) -> Tensor:
         return (_nearness(contexts, self.points, self.weights).unsqueeze(2) * style.unsqueeze(1)).flatten(1)
 

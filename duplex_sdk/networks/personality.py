@@ -68,9 +68,12 @@ class SimplexLayer(PersonalityLayer):
         return np.eye(self.characters, self.style_size + 1, dtype=np.float32)
 
     def rein_in(self, character: int, partner: int, own_share: float, anchors: list[bool]) -> None:
+        """At the other anchors, the character goes on playing as it does."""
         pure = torch.eye(self.style_size)
-        by_anchor = self.reins.view(-1, self.style_size, self.style_size)
-        by_anchor[anchors, character] = own_share * pure[character] + (1 - own_share) * pure[partner]
+        table = self.reins.view(-1, self.style_size, self.style_size)[:, character]
+        styles = self.anchors.values_of(table) if self.anchors else table.clone()
+        styles[anchors] = own_share * pure[character] + (1 - own_share) * pure[partner]
+        table.copy_(self.anchors.table_for(styles) if self.anchors else styles)
 
     def forward(self, personality: Tensor, frame: Tensor) -> tuple[Tensor, Tensor]:
         weights = personality[:, : self.characters]

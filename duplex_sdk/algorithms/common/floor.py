@@ -24,7 +24,8 @@ from duplex_sdk.results.verdicts import (
     worst_standings,
 )
 
-OWN_SHARES = (0.85, 0.7, 0.55, 0.4, 0.25)  # of a reined character's style; the rest is its partner's
+# Of a reined character's style; the rest is its partner's. Even a quarter of a strong push can make it stall.
+OWN_SHARES = (0.85, 0.7, 0.55, 0.4, 0.25, 0.1, 0)
 PARTNERS = 3  # the best players, among whom a character finds the one that steadies it most
 REINING_EPISODES = 80  # about what it takes to find one blend and to confirm it
 PROMISE = 0.15  # of the way from the floor to the best: a blend that reaches less is not worth confirming
@@ -67,12 +68,12 @@ class Reining:
     def tighten(self, who: Callable[[list[Page], list[str], float], list[int]]) -> bool:
         """Give the next blend to the characters that `who` names on each page. Returns whether any has changed."""
         evaluator = self.measurer.evaluator
-        changed: set[int] = set()
+        changed: list[tuple[Page, int]] = []
         for number, page in enumerate(self.measurer.book.pages):
             parts = page.finest(self.trained)
             qualities = worst_standings(parts, self.trained)[0]
             for own in who(parts, self.trained, evaluator.config.cast.quality_floor):
-                owed = REINING_EPISODES * evaluator.context_count * len(changed | {own})
+                owed = REINING_EPISODES * len(evaluator.reported) * (len(changed) + 1)
                 if (number, own) in self.spent or not evaluator.allowance.grants(owed):
                     continue
                 partners = [i for i in np.argsort(-qualities)[:PARTNERS].tolist() if qualities[i] > qualities[own]]
@@ -80,13 +81,13 @@ class Reining:
                 if blend := self.trials[number].next_blend(own, steady, self.blends.get((number, own))):
                     self.blends[number, own] = blend
                     _apply(evaluator, page, own, blend)
-                    changed.add(own)
+                    changed.append((page, own))
                 else:
                     self.spent.add((number, own))
         if changed:
             evaluator.export(self.measurer.book.seed)
-        for own in changed:
-            self.measurer.forget(character_name(own))
+        for page, own in changed:
+            self.measurer.forget(character_name(own), [page])
         return bool(changed)
 
 

@@ -21,10 +21,10 @@ class Pacer:
     def is_opening(self, game: GameStats, steps: int, progress: float) -> bool:
         """Whether episodes are still being cut short.
 
-        Where nothing ends a long episode, a clumsy beginner spends most of it wherever it got stuck, and would learn
-        to play from there. A cheetah then runs on its back.
+        A clumsy beginner spends most of a long episode wherever it got stuck, and would learn to play from there.
+        A cheetah then runs on its back, and a biped settles for kneeling.
         """
-        is_long = game.endings.fixed_length and game.horizon > TUNING.long_episode
+        is_long = game.random_length > TUNING.long_episode
         is_early = steps < TUNING.opening_steps and progress < TUNING.longest_opening
         return bool(is_long and is_early and not game.is_sparse)
 
