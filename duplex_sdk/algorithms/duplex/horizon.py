@@ -34,7 +34,8 @@ class Horizon:
         elif self.game.is_sparse:
             wanted = TUNING.sparse_horizon * self.game.horizon.item()
         else:
-            wanted = 1 / (1 - self.game.discount(None))
+            # A long view of an ending that only punishes would make the player timid.
+            wanted = 1 / (1 - min(self.game.discount(None), SHARED.most_discount))
         return round(min(max(wanted, TUNING.first_horizons[0]), TUNING.first_horizons[1]))
 
     @property

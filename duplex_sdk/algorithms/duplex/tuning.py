@@ -30,7 +30,7 @@ class DuplexTuning:
     first_temperatures: tuple[float, float] = (0.05, 0.3)  # α of sticks and buttons; colder, a button settles too soon
     actor_share: Linear = Linear((0, 1), (1 / 3, 1))  # of the learning rate, held back and not
     temperature_lr: float = 6  # times the learning rate, since α takes one step in a round
-    log_temperature_range: tuple[float, float] = (-12, 2)
+    log_temperature_range: tuple[float, float] = (-12, -1)  # any hotter, and precise play would not pay
     realignment_rounds: int = 25  # between two findings of SOAP's bases
     first_realignments: tuple[int, ...] = (1, 4, 12)
     value_scale: float = 0.5  # a critic's output of 1 stands for this many standard deviations of its targets
