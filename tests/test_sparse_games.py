@@ -1,4 +1,6 @@
-"""Games in which random play finds nothing: knowing one, finding its prize, and not dawdling once it is found."""
+"""Games in which random play finds nothing: knowing one, and finding its prize."""
+
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,8 +12,7 @@ from test_self_tuning import episode_of, saved, train
 
 from duplex_sdk.algorithms.common.game_stats import are_alike
 from duplex_sdk.algorithms.common.schedule import Linear
-from duplex_sdk.algorithms.duplex.dawdling import Dawdling, step_cost
-from duplex_sdk.algorithms.duplex.novelty import novelty
+from duplex_sdk.algorithms.duplex.search import novelty
 from duplex_sdk.algorithms.duplex.state import convert_values
 from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.envs.open import open_world
@@ -87,10 +88,30 @@ def test_novelty_leads_to_a_prize_that_held_actions_miss(tmp_path, monkeypatch):
 
 def test_novelty_is_the_log_distance_to_the_nearest_visited_states(monkeypatch):
     monkeypatch.setitem(vars(TUNING), "novelty_neighbours", 2)
-    visited = torch.tensor([[0.0], [0], [100]])
-    states = torch.tensor([[0.0], [1], [2]]).expm1()
-    assert novelty(states, visited).tolist() == pytest.approx([-1, 0, 1], abs=1e-5)
-    assert novelty(torch.zeros(3, 1), visited).tolist() == [0, 0, 0]
+    starts = torch.tensor([[0.0], [0], [100]])
+    assert novelty(starts, torch.tensor([[0.0], [1], [2]]).expm1()).tolist() == pytest.approx([-1, 0, 1], abs=1e-5)
+
+
+def test_standing_at_a_rare_sight_is_no_novelty():
+    states = torch.tensor([[0.0], [0], [100]])
+    assert novelty(states, states).tolist() == [0, 0, 0]
+
+
+def test_the_steps_before_a_find_are_replayed_until_they_are_gone():
+    config = small_config(partial(Game, 3), "env.copies=1")
+    world = open_world(config)
+    collector = new_learner(config, world).collector
+    replay = collector.replay
+    rows = world.start([0], restart=True)
+    for _ in range(6):
+        collector.add(rows)
+        world.send(np.zeros((1, 1)))
+        rows = world.receive()
+    trail = replay.trail(0, 4)
+    assert trail.tolist() == [6, 5, 4, 6]  # the first episode has rows 0 to 3
+    assert replay.sample(8, 1, favoured=np.full(8, 5)).obs[0].ravel().tolist() == [1] * 8
+    replay.first = 2
+    assert replay.sample(64, 1, favoured=np.full(64, 1)).obs[0].unique().tolist() == [0, 1, 2]
 
 
 @pytest.mark.parametrize(("is_novelty", "value_scale"), [(False, 100), (True, 1)])
@@ -99,27 +120,3 @@ def test_a_first_prize_rescales_the_games_values_but_not_those_of_novelty(is_nov
     hyper = new_learner(config, open_world(config)).update.state.hyper
     convert_values(hyper, 0, torch.tensor([0.01, 1]), is_novelty)
     assert hyper.value_scale.tolist() == pytest.approx([value_scale, value_scale, 1])
-
-
-def test_a_wasted_step_costs_its_wage_and_the_interest_on_what_is_to_come():
-    assert step_cost(value=-40, idle_reward=-1, discount=0.99) == pytest.approx(0.6)
-    assert step_cost(value=50, idle_reward=0, discount=0.9) == pytest.approx(5)
-
-
-def test_only_a_style_that_could_be_kept_up_for_ever_is_held_back():
-    common, rare = np.arange(100) < 25, np.arange(100) < 2
-    dawdling = Dawdling(step_cost=3, traits=np.column_stack([common, rare]).astype(float))
-    more, less, rarer = dawdling.strongest_pushes(np.array([[1, 0], [-1, 0], [0, 1]]), np.array([0.25, 0.02]))
-    assert [more, less] == pytest.approx([TUNING.dawdling_wage * 3 / 0.75, TUNING.dawdling_wage * 3 / 0.25])
-    assert rarer > 100 * more
-
-
-def test_a_character_is_not_paid_for_standing_still(tmp_path, monkeypatch):
-    def push(run):
-        traits = {"resting": lambda observation, action, info: action == 1}
-        train(Corridor, run, "cast.size=2", "budget.steps=8000", "algorithm.diversity=30", traits=traits)
-        return abs(saved(run, "hyper.objective_weights")[1, 1])
-
-    held = push(tmp_path / "held")
-    monkeypatch.setitem(vars(TUNING), "dawdling_wage", 1e6)
-    assert push(tmp_path / "free") > 3 * held

@@ -10,4 +10,4 @@ traits:
   ankle_3: {observation: 10}
   hip_4: {observation: 11}
   ankle_4: {observation: 12}
-budget: {steps: 400_000}
+budget: {steps: 300_000}

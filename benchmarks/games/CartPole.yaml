@@ -2,4 +2,4 @@ env: {id: CartPole-v1}
 traits:
   position: {observation: 0}
   speed: {observation: 1}
-budget: {steps: 40_000}
+budget: {steps: 60_000}

@@ -4,4 +4,4 @@ traits:
   right_turns: {function: "traits.py:chose_1"}
   grabs: {function: "traits.py:chose_3"}
   toggles: {function: "traits.py:chose_5"}
-budget: {steps: 130_000}
+budget: {steps: 100_000}

@@ -6,4 +6,4 @@ traits:
   back_shin: {observation: 3}
   front_thigh: {observation: 5}
   front_shin: {observation: 6}
-budget: {steps: 260_000}
+budget: {steps: 240_000}

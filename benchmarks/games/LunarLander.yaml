@@ -4,4 +4,4 @@ traits:
   height: {observation: 1}
   tilt: {observation: 4}
   side_engines: {function: "traits.py:side_engines"}
-budget: {steps: 150_000}
+budget: {steps: 180_000}

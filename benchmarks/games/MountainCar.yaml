@@ -3,4 +3,4 @@ traits:
   position: {observation: 0}
   reversing: {function: "traits.py:chose_0"}
   coasting: {function: "traits.py:chose_1"}
-budget: {steps: 60_000}
+budget: {steps: 50_000}

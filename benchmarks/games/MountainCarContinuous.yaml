@@ -3,4 +3,4 @@ traits:
   position: {observation: 0}
   speed: {function: "traits.py:car_speed"}
   throttle: {function: "traits.py:effort"}
-budget: {steps: 40_000}
+budget: {steps: 30_000}

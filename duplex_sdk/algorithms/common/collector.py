@@ -63,10 +63,10 @@ class Collector:
         positions = self.replay.add(rows, table)
         self.steps += np.count_nonzero(rows.status != FIRST)
         deciding = rows.deciding
-        matches = rows.match[deciding].tolist()
-        self.curve.seats[...] = max(int(self.curve.seats), len(matches))
-        rated = [match for match in matches if match != UNRATED]
-        self.game.has_company |= len(set(rated)) < len(rated)
+        self.curve.seats[...] = max(int(self.curve.seats), np.count_nonzero(deciding))
+        if not self.game.has_company and (rows.status == FIRST).any():
+            rated = rows.match[deciding & (rows.match != UNRATED)]
+            self.game.has_company[...] = len(np.unique(rated)) < len(rated)
         return Deciding(rows.seat[deciding], positions[deciding], torch.from_numpy(table[deciding]).to(self.device))
 
     def record(self, deciding: Deciding, **extras: Tensor) -> None:

@@ -139,8 +139,18 @@ class Replay:
             frames = torch.cat([frames, _rows(self.pixels, positions) * self.pixel_step], 1)
         return frames.view(-1, self.history * self.layout.frame_size)
 
-    def sample(self, count: int, steps: int) -> Windows:
-        """Recent rows are favoured, since the later steps of a window are only as good as the policy that played."""
+    def trail(self, seat: int, length: int) -> np.ndarray:
+        """The serial numbers of the seat's latest rows, repeated if its episode has fewer."""
+        serials = [self.open[seat]]
+        while len(serials) < length and serials[-1] >= self.oldest:
+            serials.append(self.previous[serials[-1] % self.capacity])
+        return np.resize([serial for serial in serials if serial >= self.oldest] or NONE, length)
+
+    def sample(self, count: int, steps: int, favoured: np.ndarray | None = None) -> Windows:
+        """Recent rows are likelier, since the later steps of a window are only as good as the policy that played.
+
+        The `favoured` serial numbers, as far as they are still held, are spread evenly among the rest.
+        """
         starts = np.empty(0, np.int64)
         while len(starts) < count:
             uniform = torch.rand(count + count // 8, dtype=torch.float64).numpy()
@@ -150,6 +160,9 @@ class Replay:
             starts = np.concatenate([starts, drawn[has_next]])
         path = np.empty((count, steps + 1), np.int64)
         path[:, 0] = starts[:count]
+        if favoured is not None:
+            held = favoured[favoured >= self.oldest] % self.capacity
+            path[np.linspace(0, count - 1, len(held), dtype=int), 0] = held
         for step in range(steps):
             path[:, step + 1] = self.following[path[:, step]]
         return Windows(

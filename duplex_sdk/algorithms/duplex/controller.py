@@ -12,7 +12,6 @@ from duplex_sdk.algorithms.common.tuning import SHARED
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.duplex.aims import RecentEpisodes, ways_to_room
 from duplex_sdk.algorithms.duplex.constraints import CastStats, Constraint, target_quality
-from duplex_sdk.algorithms.duplex.dawdling import Dawdling
 from duplex_sdk.algorithms.duplex.episode_stats import EpisodeStats
 from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.config import Config
@@ -60,9 +59,7 @@ class DiversityController:
         if rated_character is not None:
             self.stats.add(rated_character, episode)
 
-    def objective_weights(
-        self, elapsed: float, stage: float, trend: Trend, units: Units, dawdling: Dawdling | None = None
-    ) -> np.ndarray:
+    def objective_weights(self, elapsed: float, stage: float, trend: Trend, units: Units) -> np.ndarray:
         """[anchor context, style, 1 + K]: for each character and then each dial, the game's weight and then w."""
         if self.ramp or stage >= TUNING.diversity_start[trend]:
             self.ramp[...] = min(self.ramp.item() + elapsed / TUNING.ramp_time, 1)
@@ -72,10 +69,6 @@ class DiversityController:
             approach(self.directions, wanted, elapsed * cast.ramp, TUNING.direction_lag)
 
         game_weight, diversity_weight = self.constraint.weigh(cast)
-        if dawdling:
-            directions = self.directions * units.sharpness / units.scale[1:]
-            strongest = game_weight * dawdling.strongest_pushes(directions, self.stats.traits)
-            diversity_weight = np.minimum(diversity_weight, strongest)
         w = cast.ramp * self.diversity * diversity_weight[..., None] * self.directions * units.sharpness
         characters = np.concatenate([game_weight[..., None], w], 2)
         characters[:, 0] = np.eye(characters.shape[2])[0]  # the lead plays for the game alone

@@ -20,12 +20,15 @@ class Roamers:
         self.is_roaming = np.zeros(seats, bool)  # in this episode
         self.held = np.zeros((seats, layout.action_size), np.float32)
         self.left = np.zeros(seats, np.int64)  # steps of the hold
+        self.heat = np.ones(seats, np.float32)  # times the actor's own noise, in this episode
         self.share = np.zeros(())  # of the explorers' episodes that roam
         self.gain = np.zeros(())  # the running mean of their returns above random play's
 
-    def begin(self, seats: np.ndarray, may_roam: np.ndarray) -> None:
+    def begin(self, seats: np.ndarray, may_roam: np.ndarray, is_seeking: bool) -> None:
+        """One rare prize takes precise play to reach and another blind luck, so seekers differ in their noise."""
         self.is_roaming[seats] = may_roam & (torch.rand(len(seats)).numpy() < self.share)
         self.left[seats] = 0
+        self.heat[seats] = TUNING.most_heat ** torch.rand(len(seats)).numpy() if is_seeking else 1
 
     def end(self, seat: int, gain: float) -> None:
         if self.is_roaming[seat]:
@@ -57,6 +60,7 @@ class Roamers:
             "is_roaming": self.is_roaming,
             "held": self.held,
             "left": self.left,
+            "heat": self.heat,
             "share": self.share,
             "gain": self.gain,
         }

@@ -16,12 +16,11 @@ from duplex_sdk.algorithms.common.tuning import SHARED
 from duplex_sdk.algorithms.duplex import equations
 from duplex_sdk.algorithms.duplex.constraints import Constraint
 from duplex_sdk.algorithms.duplex.controller import DiversityController, Units
-from duplex_sdk.algorithms.duplex.dawdling import Dawdling, step_cost
 from duplex_sdk.algorithms.duplex.exploration import Roamers
 from duplex_sdk.algorithms.duplex.horizon import Horizon
-from duplex_sdk.algorithms.duplex.novelty import Search
 from duplex_sdk.algorithms.duplex.pacing import Pacer
 from duplex_sdk.algorithms.duplex.rounds import Rounds
+from duplex_sdk.algorithms.duplex.search import Search
 from duplex_sdk.algorithms.duplex.settings import DuplexSettings
 from duplex_sdk.algorithms.duplex.state import convert_values, restandardise
 from duplex_sdk.algorithms.duplex.styles import EXPLORING, StyleSampler
@@ -48,13 +47,13 @@ class DuplexLearner:
         self.update = update = Update(policy, settings, backend)
         capacity = fitting_capacity(settings.replay_size, row_width(update.columns), layout.pixels, config.budget.steps)
         self.collector = Collector(policy, seats, update.columns, capacity, backend.device)
-        self.rounds = Rounds(update, self.collector.replay)
+        self.search = Search(self.collector.game, self.collector.replay)
+        self.rounds = Rounds(update, self.collector.replay, self.search)
         self.controller = DiversityController(config, layout, constraint)
         self.sampler = StyleSampler(policy.characters, policy.style_size, seats)
         self.pacer = Pacer(settings)
         self.horizon = Horizon(settings, self.collector.game, seats)
         self.roamers = Roamers(layout, seats)
-        self.search = Search(self.collector.game)
 
         self.refreshed_steps = np.zeros((), np.int64)
         self.progress_offset = np.zeros(())  # the share of the schedules that a warm start skips
@@ -79,7 +78,7 @@ class DuplexLearner:
         rates = not (self.is_opening or (self.search.curiosity and not self.pacer.has_begun))
         self.deciding = self.collector.add(rows, style=self.sampler.styles_for(rows, rates))
         if len(born := rows.seat[rows.status == FIRST]):
-            self.roamers.begin(born, may_roam=self.sampler.rated_character[born] == EXPLORING)
+            self.roamers.begin(born, self.sampler.rated_character[born] == EXPLORING, self.search.is_seeking)
 
     def act(self) -> np.ndarray:
         with torch.inference_mode():
@@ -104,7 +103,7 @@ class DuplexLearner:
             self.refresh(progress)
         while pacer.owed >= TUNING.updates_per_round:
             pacer.owed -= TUNING.updates_per_round
-            self.rounds.start(self.horizon.return_steps, self.search.curiosity)
+            self.rounds.start(self.horizon.return_steps)
 
     def refresh(self, spent: float) -> None:
         """Bring the statistics, the characters' objectives and the schedules up to date."""
@@ -121,7 +120,7 @@ class DuplexLearner:
         self.collector.update_statistics()
         units = self._units()
         trend = self.collector.curve.trend(int(self.collector.steps))
-        weights = self.controller.objective_weights(elapsed, stage, trend, units, self._dawdling(units))
+        weights = self.controller.objective_weights(elapsed, stage, trend, units)
         manner = TUNING.in_company if self.collector.game.has_company else TUNING.alone
         self.pacer.follow(trend, manner)
         # Until a rare prize is won on purpose, exploring is the only way to more of them.
@@ -196,7 +195,7 @@ class DuplexLearner:
         if self.rounds.updates and not self.roamers.is_roaming[episode.seat]:
             self.horizon.note_pace(episode.seat, episode.length, episode.score)
         self.horizon.note_ending(episode, self.search.is_find(episode.score))
-        self.search.note(episode.score)
+        self.search.note(episode)
         self.roamers.end(episode.seat, episode.score - curve.random[0])
         self.controller.note(episode, None if character == EXPLORING else character)
         plays_as_lead = character == 0 or (character != EXPLORING and not self.controller.ramp)
@@ -222,7 +221,8 @@ class DuplexLearner:
         state = self.collector.states(positions)
         style = table[:, self.update.columns["style"]]
         output = torch.where(is_rated, self.policy.actor(state, style), actor(state, style))
-        chosen = actor.choose(output, mask, randomness=~is_rated | (self.config.cast.plays == "sampled_action"))
+        heat = torch.from_numpy(self.roamers.heat[seats, None]).to(output)
+        chosen = actor.choose(output, mask, torch.where(is_rated, self.config.cast.plays == "sampled_action", heat))
         return self.roamers.override(seats, chosen, actor, mask, TUNING.hold_chance)
 
     def _advance(self, progress: float, spent: float) -> float:
@@ -262,17 +262,6 @@ class DuplexLearner:
         steady = min(usual, TUNING.steady_entropy.at(self.rounds.updates))
         lasting = 0 if game.endings.fixed_length else self.collector.curve.episode_length / game.horizon
         return usual + TUNING.steadiness.at(lasting) * (steady - usual)
-
-    def _dawdling(self, units: Units) -> Dawdling | None:
-        """Where a game also pays on the way, the usual step says nothing about an idle one."""
-        collector = self.collector
-        _, latest = collector.replay.steps_since(int(collector.replay.count) - TUNING.dawdling_rows)
-        if not (collector.game.is_sparse and self.horizon.goal_length and len(latest)):
-            return None
-        idle_reward = (collector.stored("reward", latest).median().item() - units.centre[0]) / units.scale[0]
-        value = self.update.state.params.target_moments[0, 0].item()
-        cost = step_cost(value, idle_reward, self.horizon.discount)
-        return Dawdling(cost, collector.stored("traits", latest).cpu().numpy())
 
     def _units(self) -> Units:
         game = self.collector.game

@@ -7,7 +7,7 @@ from duplex_sdk.algorithms.common import flat
 from duplex_sdk.algorithms.common.replay import Replay
 from duplex_sdk.algorithms.common.state import LiveState, named_tensors
 from duplex_sdk.algorithms.duplex import equations
-from duplex_sdk.algorithms.duplex.novelty import novelty
+from duplex_sdk.algorithms.duplex.search import Search, novelty
 from duplex_sdk.algorithms.duplex.styles import STYLE_DRAWS
 from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.algorithms.duplex.update import ACTOR_METRICS, Update
@@ -20,9 +20,10 @@ class Rounds:
     finished, and a seed repeats however the threads are timed and whenever the run is saved.
     """
 
-    def __init__(self, update: Update, replay: Replay) -> None:
+    def __init__(self, update: Update, replay: Replay, search: Search) -> None:
         self.update = update
         self.replay = replay
+        self.search = search
         self.critic_round = update.backend.bind(update.critic_round, update.state)
         self.actor_round = update.backend.bind(update.actor_round, update.state)
         self.exploring_actor = flat.flatten(update.actor)
@@ -32,15 +33,14 @@ class Rounds:
         self.critic_loss = torch.zeros(())
         self.actor_metrics = torch.zeros(len(ACTOR_METRICS))
 
-    def start(self, return_steps: int, curiosity: float = 0) -> None:
-        """`curiosity` is the share of the reward that is novelty, and not the game's."""
+    def start(self, return_steps: int) -> None:
         update = self.update
         params, hyper = update.state
         count = TUNING.updates_per_round * update.settings.batch_size
-        first, last, obs, cumulants, taken = self.replay.sample(count, return_steps)
-        if curiosity:
-            reached, visited = map(update.policy.normaliser, (obs[1], obs[0, : TUNING.novelty_references]))
-            in_game_units = hyper.cumulant_centres[0, 0] + hyper.cumulant_scale[0] * novelty(reached, visited)
+        first, last, obs, cumulants, taken = self.replay.sample(count, return_steps, self.search.reminders(count))
+        if curiosity := self.search.curiosity:
+            bonus = novelty(*map(update.policy.normaliser, obs))
+            in_game_units = hyper.cumulant_centres[0, 0] + hyper.cumulant_scale[0] * bonus
             cumulants[..., 0] = cumulants[..., 0].lerp(in_game_units[:, None], curiosity)
         returns = equations.n_step_return(cumulants, taken, hyper.discounts)
         noise = torch.randn(count, update.layout.sticks, device=update.device)

@@ -75,8 +75,8 @@ class DuplexTuning:
     hold_chance: float = 0.1  # of beginning a hold at any step
     hold_tail: float = 2  # a hold lasts over n steps with chance n^(−1 / this)
     longest_hold: int = 60
-    search_roaming: float = 0.5  # the share of episodes that roam before anything is found
-    roaming_shares: tuple[float, float] = (0.1, 0.6)  # the least and the most after that
+    search_roaming: float = 0.3  # the share of episodes that roam before anything is found
+    roaming_shares: tuple[float, float] = (0.1, 0.3)  # the least and the most after that
     rising_roaming: float = 0.25  # what is left of the share while the lead is rising by itself
     roaming_rate: float = 0.1  # of the running mean of the roamers' returns
 
@@ -84,6 +84,9 @@ class DuplexTuning:
     novelty_neighbours: int = 8
     novelty_references: int = 256  # the rows of a round among which they are found
     curiosity: Linear = Linear((0, 4), (1, 0))  # the share of the reward that is novelty, by the finds so far
+    trail_steps: int = 64  # before each find, which are replayed more often than the rest
+    trail_share: float = 0.05  # of each batch
+    most_heat: float = 12  # times the actor's own noise, while they are few
     enough_finds: int = 32  # after which exploring cools as in any game
 
     # Steady hands, except for a lead that could die and no longer does
@@ -98,11 +101,6 @@ class DuplexTuning:
     button_target_entropy: Linear = Linear((0, 0.7), (0.8, 0.1))  # of the most that the allowed choices can have
     roaming: Linear = Linear((0.5, 0.7), (1, 0))
     strictness: Linear = Linear((0.6, 0.8), (0, 1))  # of the floor; a new style plays badly until it is practised
-
-    # Dawdling
-    dawdling_wage: float = 0.7  # the most that a style pays for a step, as a share of what wasting it costs
-    dawdling_rows: int = 2048
-    best_steps: float = 0.9  # the quantile of them that a dawdler could keep up
 
     # Which styles are practised
     rated_share: float = 0.35  # of episodes, which the actor that ships plays as a pure character
