@@ -63,7 +63,7 @@ class Collector:
         positions = self.replay.add(rows, table)
         self.steps += np.count_nonzero(rows.status != FIRST)
         deciding = rows.deciding
-        self.curve.seats[...] = max(int(self.curve.seats), np.count_nonzero(deciding))
+        self.curve.seats[...] = max(int(self.curve.seats), int(deciding.sum()))
         if not self.game.has_company and (rows.status == FIRST).any():
             rated = rows.match[deciding & (rows.match != UNRATED)]
             self.game.has_company[...] = len(np.unique(rated)) < len(rated)

@@ -258,7 +258,7 @@ class DuplexLearner:
     def _stick_target_entropy(self, stage: float) -> float:
         """Noise keeps a walker falling, but without it one that has learned to stay alive settles for standing."""
         game = self.collector.game
-        usual = TUNING.stick_target_entropy.at(stage)
+        usual = TUNING.stick_target_entropy.at(stage) + TUNING.last_cooling.at(stage)
         steady = min(usual, TUNING.steady_entropy.at(self.rounds.updates))
         lasting = 0 if game.endings.fixed_length else self.collector.curve.episode_length / game.horizon
         return usual + TUNING.steadiness.at(lasting) * (steady - usual)

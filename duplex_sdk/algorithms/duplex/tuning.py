@@ -97,7 +97,8 @@ class DuplexTuning:
     # By the lead's trend. A lead that is still learning gets a head start, since a weak lead lets everyone pass.
     diversity_start: dict[str, float] = field(default_factory=lambda: {"flat": 0.45, "rising": 0.3, "level": 0})
     lr_decay: Linear = Linear((0.6, 1), (1, 0.05))  # the share of the learning rate that is left
-    stick_target_entropy: Linear = Linear((0, 1), (0.25, -2.25))  # noise finds a style, and precision masters it
+    stick_target_entropy: Linear = Linear((0, 0.7), (0.25, -1.25))  # noise finds a style, and precision masters it
+    last_cooling: Linear = Linear((0.7, 0.9), (0, -1.25))  # on top of that, so that a stick can go all the way
     button_target_entropy: Linear = Linear((0, 0.7), (0.8, 0.1))  # of the most that the allowed choices can have
     roaming: Linear = Linear((0.5, 0.7), (1, 0))
     strictness: Linear = Linear((0.6, 0.8), (0, 1))  # of the floor; a new style plays badly until it is practised
