@@ -8,8 +8,6 @@ import torch
 from conftest import small_config, train_small
 from games import Game, Gamepad, TwoRoutes, box
 
-from duplex_sdk.algorithms.common.schedule import Linear
-from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.envs.open import open_world
 from duplex_sdk.evaluation.rollouts import play_at_random
 from duplex_sdk.training.run import new_learner
@@ -63,9 +61,7 @@ def test_a_constant_reward_still_counts_where_the_agent_can_end_the_episode(run,
     assert cast.figures.characters[0].episode_length == length
 
 
-def test_a_cast_of_32_fans_out_where_a_stick_is_free(tmp_path, monkeypatch):
-    monkeypatch.setitem(vars(TUNING), "last_cooling", Linear((0, 1), (0, 0)))  # in which a free stick drifts by itself
-
+def test_a_cast_of_32_fans_out_where_a_stick_is_free(tmp_path):
     class Free(Game):
         action_space = box(-1, 1, 3)
 
@@ -77,7 +73,9 @@ def test_a_cast_of_32_fans_out_where_a_stick_is_free(tmp_path, monkeypatch):
         train_small(Free, tmp_path / str(d), "cast.size=32", f"algorithm.diversity={d}", traits=traits, steps=6000)
         for d in (1, 0)
     )
-    assert wide.figures.spread > 3 * narrow.figures.spread
+    extents = [np.std([list(c.traits.values()) for c in cast.figures.characters], 0).mean() for cast in (wide, narrow)]
+    assert extents[0] > 3 * extents[1]
+    assert wide.figures.spread > narrow.figures.spread
     assert wide.figures.worst_quality >= 0.8
 
 
