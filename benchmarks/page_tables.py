@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 from cells import BLANK, Cell, Table, Writer, cell, listed, peer_median, peer_names, peer_seconds, ranged, time_ratio
 from records import load
-from suite import GAMES, UNTUNED_GAMES
+from suite import FURTHER_GAMES, GAMES, UNTUNED_GAMES
 
 BEST = {"Best return": listed("best_return")}
 QUALITY = {"Worst quality": listed("worst_quality", ".3f")}
@@ -150,7 +150,8 @@ def _suite(games: Iterable[str], more: dict[str, Writer]) -> Table:
 
 
 def suite() -> Table:
-    games = dict.fromkeys([*GAMES, *(row.name for row in load("suite") if row.name not in UNTUNED_GAMES)])
+    outside = FURTHER_GAMES | UNTUNED_GAMES
+    games = dict.fromkeys([*GAMES, *(row.name for row in load("suite") if row.name not in outside)])
     table = _suite(games, {"Times the peer's": lambda rows: f"{ratio:.2f}" if (ratio := time_ratio(rows)) else BLANK})
     timed = [line[-1].rows for line in table.lines.values() if line[-1].text != BLANK]
     mean = Cell(f"{geometric_mean(map(time_ratio, timed)):.2f}", timed[0]) if timed else Cell(BLANK)
@@ -159,6 +160,10 @@ def suite() -> Table:
 
 def untuned() -> Table:
     return _suite(UNTUNED_GAMES, {})
+
+
+def further() -> Table:
+    return _suite(FURTHER_GAMES, {})
 
 
 def budgets() -> Table:
@@ -205,6 +210,7 @@ TABLES = {
     for table in (
         suite,
         untuned,
+        further,
         peers,
         budgets,
         casts,

@@ -48,12 +48,18 @@ GAMES = {
     "Ant": Game("Ant-v5", 5000),
 }
 
+# Outside the suite. Each failed at first, and led to a change of the defaults.
+FURTHER_GAMES = {
+    "Acrobot": Game("Acrobot-v1", -100),
+    "BipedalWalker": Game("BipedalWalker-v3", 300),
+}
+
 # Never used to choose a default.
 UNTUNED_GAMES = {
     "Pendulum": Game("Pendulum-v1", -200),
-    "Acrobot": Game("Acrobot-v1", -100),
     "Hopper": Game("Hopper-v5", 3000),
-    "BipedalWalker": Game("BipedalWalker-v3", 300),
+    "InvertedDoublePendulum": Game("InvertedDoublePendulum-v5", 9100),
+    "Taxi": Game("Taxi-v4", 7),
 }
 
 

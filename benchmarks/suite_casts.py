@@ -12,7 +12,7 @@ import numpy as np
 from harness import cost, evaluating, options, outcome, trained
 from records import ROOT, record
 from reference_job import reference_seconds
-from suite import GAMES, UNSEEN_SEEDS, UNTUNED_GAMES
+from suite import FURTHER_GAMES, GAMES, UNSEEN_SEEDS, UNTUNED_GAMES
 
 from duplex_sdk import Cast
 from duplex_sdk.results.quality import quality
@@ -51,7 +51,7 @@ def fresh_figures(cast: Cast, episodes: int) -> tuple[dict[str, float], dict[str
 
 
 def main() -> None:
-    known = GAMES | UNTUNED_GAMES
+    known = GAMES | FURTHER_GAMES | UNTUNED_GAMES
     parser = options(__doc__)
     parser.add_argument("games", nargs="*", help=f"all by default: {', '.join(known)}")
     parser.add_argument("--extra", nargs=3, action="append", default=[], metavar=("NAME", "CONFIG.yaml", "GOAL"))

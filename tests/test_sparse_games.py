@@ -86,6 +86,20 @@ def test_novelty_leads_to_a_prize_that_held_actions_miss(tmp_path, monkeypatch):
     assert saved(tmp_path / "dull", "search.finds") == 0
 
 
+def test_a_game_with_no_prize_but_a_rare_cost_is_learned_all_the_same(tmp_path, monkeypatch):
+    class Edge(Corridor):
+        """Random play seldom strays this far, but a player that seeks novelty does."""
+
+        def step(self, action):
+            observation, _, _, truncated, info = super().step(action)
+            return observation, -float(abs(self.x) > 11), False, truncated, info
+
+    settings = "cast.size=1", "budget.steps=5000"
+    assert train(Edge, tmp_path / "patient", *settings).figures.best_return == 0
+    monkeypatch.setitem(vars(TUNING), "search_patience", Linear((0, 1), (1, 1)))
+    assert train(Edge, tmp_path / "endless", *settings).figures.best_return < -5
+
+
 def test_novelty_is_the_log_distance_to_the_nearest_visited_states(monkeypatch):
     monkeypatch.setitem(vars(TUNING), "novelty_neighbours", 2)
     starts = torch.tensor([[0.0], [0], [100]])

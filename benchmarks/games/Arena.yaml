@@ -5,4 +5,4 @@ traits:
   cover: {info: cover}
   loot: {info: loot}
   dodges: {info: dodges}
-budget: {steps: 800_000}
+budget: {steps: 400_000}

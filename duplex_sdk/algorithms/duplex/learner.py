@@ -123,6 +123,7 @@ class DuplexLearner:
         weights = self.controller.objective_weights(elapsed, stage, trend, units)
         manner = TUNING.in_company if self.collector.game.has_company else TUNING.alone
         self.pacer.follow(trend, manner)
+        self.search.follow(stage)
         # Until a rare prize is won on purpose, exploring is the only way to more of them.
         is_seeking = self.search.is_seeking and trend == "flat"
         cooling = 0 if is_seeking else stage

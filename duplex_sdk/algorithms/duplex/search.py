@@ -14,7 +14,7 @@ from duplex_sdk.envs.episodes import Episode
 
 
 class Search:
-    """Counts the finds of a sparse game: the episodes that clearly beat random play's."""
+    """Follows the finds of a sparse game, which are the episodes that clearly beat random play's."""
 
     def __init__(self, game: GameStats, replay: Replay) -> None:
         self.game = game
@@ -22,10 +22,18 @@ class Search:
         self.trails = np.zeros((TUNING.enough_finds, TUNING.trail_steps), np.int64)  # the rows that led to each
         self.bar = np.zeros(())
         self.finds = np.zeros((), np.int64)
+        self.patience = np.ones(())  # what is left of the curiosity, in a game that has other things to teach
 
     def set_baseline(self, episodes: Sequence[Episode]) -> None:
         low, high = np.quantile([episode.score for episode in episodes], [0.2, 0.8])
         self.bar[...] = high + 2 * (high - low)
+
+    def follow(self, stage: float) -> None:
+        """A game may have no prize to find, but only costs or deaths to avoid."""
+        game = self.game
+        has_lessons = game.cumulants.variance[0] > 0 or (game.has_paid and not game.endings.fixed_length)
+        if has_lessons and not self.finds:
+            self.patience[...] = TUNING.search_patience.at(stage)
 
     def is_find(self, episode_return: float) -> bool:
         return bool(self.game.is_sparse and episode_return > self.bar)
@@ -46,7 +54,7 @@ class Search:
     @property
     def curiosity(self) -> float:
         """The share of the reward that is novelty. Before a find, the game's own would only teach keeping still."""
-        return TUNING.curiosity.at(int(self.finds)) if self.game.is_sparse else 0
+        return self.patience.item() * TUNING.curiosity.at(int(self.finds)) if self.game.is_sparse else 0
 
     @property
     def is_seeking(self) -> bool:
@@ -54,7 +62,7 @@ class Search:
         return bool(self.game.is_sparse and self.finds < TUNING.enough_finds)
 
     def state(self) -> State:
-        return {"bar": self.bar, "finds": self.finds, "trails": self.trails}
+        return {"bar": self.bar, "finds": self.finds, "patience": self.patience, "trails": self.trails}
 
 
 def novelty(starts: Tensor, ends: Tensor) -> Tensor:
