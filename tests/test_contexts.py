@@ -153,6 +153,7 @@ class Fork(Game):
 
 def test_where_the_best_route_depends_on_the_context_pooling_misses_the_floor(tmp_path, monkeypatch):
     monkeypatch.setattr("duplex_sdk.algorithms.common.floor.OWN_SHARES", ())  # so that this shows what training did
+    monkeypatch.setattr("duplex_sdk.algorithms.common.floor.LAST_RESORTS", ())
 
     def days(per_context):
         settings = {"traits": {"lane": {"info": "lane"}}, "contexts": {"day": {"choices": ["dry", "wet"]}}}

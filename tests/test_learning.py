@@ -75,7 +75,7 @@ def test_a_cast_of_32_fans_out_where_a_stick_is_free(tmp_path):
     )
     extents = [np.std([list(c.traits.values()) for c in cast.figures.characters], 0).mean() for cast in (wide, narrow)]
     assert extents[0] > 3 * extents[1]
-    assert wide.figures.spread > narrow.figures.spread
+    assert wide.figures.spread > 2 * narrow.figures.spread
     assert wide.figures.worst_quality >= 0.8
 
 

@@ -19,6 +19,7 @@ from duplex_sdk.algorithms.duplex.settings import DuplexSettings
 from duplex_sdk.algorithms.duplex.tuning import TUNING
 from duplex_sdk.envs.episodes import Episode
 from duplex_sdk.envs.open import open_world
+from duplex_sdk.envs.world import TRAINING_SEEDS
 from duplex_sdk.storage.arrays import unpack
 from duplex_sdk.storage.folder import RunFolder
 
@@ -150,6 +151,20 @@ def test_the_first_episodes_of_a_long_game_begin_again(run, length, is_cut):
     starts = np.flatnonzero(np.concatenate([unpack(each).arrays["previous"] for each in (chunk, *others)]) < 0)
     assert (np.diff(starts)[0] < 200) == is_cut
     assert np.diff(starts).max() == length + 1
+
+
+def test_the_opening_ends_even_if_no_episode_lasts_long_enough_to_be_cut(run):
+    class Shrinking(Game):
+        def reset(self, seed, **options):
+            self.length = 5 if seed >= TRAINING_SEEDS else 400
+            return super().reset(seed=seed)
+
+        def earn(self, action):
+            return float(action[0])
+
+    train(Shrinking, run, "cast.size=1", "budget.steps=2000")
+    assert saved(run, "game.weighted_length") == 400
+    assert saved(run, "sampler.ratings") > 0
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,20 @@ def test_a_game_with_no_prize_but_a_rare_cost_is_learned_all_the_same(tmp_path, 
     assert train(Edge, tmp_path / "endless", *settings).figures.best_return < -5
 
 
+def test_a_team_makes_one_find_and_a_fluke_does_not_keep_the_search_going():
+    config = small_config(Game)
+    search = new_learner(config, open_world(config)).search
+    search.game.is_sparse[...] = True
+    search.game.cumulants.add(np.array([[0, 0], [1, 0]]))
+    for seat in range(4):
+        search.note(episode_of(1, 5)._replace(seat=seat, match=7))
+    curiosities = []
+    for spent in (0.4, 0.6, 0.1):  # a run without a budget can fall back
+        search.follow(spent)
+        curiosities.append(search.curiosity)
+    assert curiosities == [0.75, 0, 0]
+
+
 def test_novelty_is_the_log_distance_to_the_nearest_visited_states(monkeypatch):
     monkeypatch.setitem(vars(TUNING), "novelty_neighbours", 2)
     starts = torch.tensor([[0.0], [0], [100]])

@@ -65,8 +65,9 @@ class Diagnosis:
         if self.figures.learned and character.difficulty == 1:
             problems = [*self._under_floor(character.name), *self._stalling(character.name), *problems]
             if character.reined_in and character.reined_in.own_share <= TIGHT_SHARE:
+                lost = "most" if character.reined_in.own_share else "all"
                 problems.append(
-                    f"The floor is too tight for {character.name}: keeping it cost most of the style. "
+                    f"The floor is too tight for {character.name}: keeping it cost {lost} of the style. "
                     f"{self._lower_floor}, or {_lower(self._train_longer)}."
                 )
         return problems

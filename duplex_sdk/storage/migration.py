@@ -64,7 +64,7 @@ WEIGHT_NAMES = {
 }
 # What format 1 had nothing like. It begins as in a new run; SOAP's first axes, for one, make it format 1's plain Adam.
 BEGUN_AFRESH = re.compile(
-    r"stopping\.\w+|learner\.game\.(has_company|is_sparse|random_length)|"
+    r"stopping\.\w+|learner\.game\.(has_company|is_sparse|weighted_length)|"
     r"learner\.(params\.\w+_axes|controller\.recent|game\.changes|curve|roamers|search|pacer|horizon)\.\w+"
 )
 LEAST_DIAL_EPISODES = 3  # that format 1 played at each setting of a dial

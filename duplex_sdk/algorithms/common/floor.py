@@ -1,6 +1,6 @@
 """Holding a cast with a SimplexLayer to the floor, by reining in each character where it cannot be confirmed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from functools import cached_property
 from typing import NamedTuple
@@ -24,8 +24,8 @@ from duplex_sdk.results.verdicts import (
     worst_standings,
 )
 
-# Of a reined character's style; the rest is its partner's. Even a quarter of a strong push can make it stall.
-OWN_SHARES = (0.85, 0.7, 0.55, 0.4, 0.25, 0.1, 0)
+OWN_SHARES = (0.85, 0.7, 0.55, 0.4, 0.25)  # of a reined character's style; the rest is its partner's
+LAST_RESORTS = (0.1, 0)  # for one that is under the floor, and not only too near it to confirm
 PARTNERS = 3  # the best players, among whom a character finds the one that steadies it most
 REINING_EPISODES = 80  # about what it takes to find one blend and to confirm it
 PROMISE = 0.15  # of the way from the floor to the best: a blend that reaches less is not worth confirming
@@ -68,17 +68,19 @@ class Reining:
     def tighten(self, who: Callable[[list[Page], list[str], float], list[int]]) -> bool:
         """Give the next blend to the characters that `who` names on each page. Returns whether any has changed."""
         evaluator = self.measurer.evaluator
+        floor = evaluator.config.cast.quality_floor
         changed: list[tuple[Page, int]] = []
         for number, page in enumerate(self.measurer.book.pages):
             parts = page.finest(self.trained)
             qualities = worst_standings(parts, self.trained)[0]
-            for own in who(parts, self.trained, evaluator.config.cast.quality_floor):
+            for own in who(parts, self.trained, floor):
                 owed = REINING_EPISODES * len(evaluator.reported) * (len(changed) + 1)
                 if (number, own) in self.spent or not evaluator.allowance.grants(owed):
                     continue
                 partners = [i for i in np.argsort(-qualities)[:PARTNERS].tolist() if qualities[i] > qualities[own]]
                 steady = [i for i in partners if (number, i) not in self.blends]
-                if blend := self.trials[number].next_blend(own, steady, self.blends.get((number, own))):
+                shares = OWN_SHARES + LAST_RESORTS if qualities[own] < floor else OWN_SHARES
+                if blend := self.trials[number].next_blend(own, steady, shares, self.blends.get((number, own))):
                     self.blends[number, own] = blend
                     _apply(evaluator, page, own, blend)
                     changed.append((page, own))
@@ -100,11 +102,11 @@ class Trials:
         self.pure = unreined.policy.personalities()
         self.seeds = unreined.seeds(CONFIRMATION_SEED, FIRST_EPISODES)
 
-    def next_blend(self, own: int, partners: list[int], last: Blend | None) -> Blend | None:
+    def next_blend(self, own: int, partners: list[int], shares: Sequence[float], last: Blend | None) -> Blend | None:
         """The least tightening that promises to hold the floor; failing that, the best one, if any helps."""
         floor = self.unreined.config.cast.quality_floor
         random = self.page.samples[RANDOM].mean_return
-        shares = [share for share in OWN_SHARES if last is None or share < last.own_share]
+        shares = [share for share in shares if last is None or share < last.own_share]
         if not (partners and shares):
             return None
         few = len(self.unreined.seeds(0, STRIDE))

@@ -25,7 +25,7 @@ class GameStats:
         self.endings = Endings()
         self.events = Events(len(layout.traits))
         self.horizon = np.array(SHARED.usual_episode, np.int64)  # steps in a long episode
-        self.random_length = np.zeros(())  # of the episode in which random play's average step is
+        self.weighted_length = np.zeros(())  # of random play's episodes, each counted by its steps
         self.pays_at_end = np.zeros((), bool)
         self.is_sparse = np.zeros((), bool)  # whether random play finds nothing to learn from
         self.has_company = np.zeros((), bool)  # whether several of the learner's agents play in one match
@@ -35,7 +35,7 @@ class GameStats:
         for episode in episodes:
             self.endings.add(episode)
         lengths = [episode.length for episode in episodes]
-        self.random_length[...] = np.average(lengths, weights=lengths)
+        self.weighted_length[...] = np.average(lengths, weights=lengths)
         longest_cut = max((episode.length for episode in episodes if not episode.terminated), default=0)
         if self.endings.fixed_length:
             self.horizon[...] = self.endings.longest
@@ -87,7 +87,7 @@ class GameStats:
         return dict(zip(self.layout.traits, self.cumulants.scale()[1:] / self.events.sharpness(), strict=True))
 
     def state(self) -> State:
-        names = "horizon", "random_length", "pays_at_end", "is_sparse", "has_company", "measured_rows"
+        names = "horizon", "weighted_length", "pays_at_end", "is_sparse", "has_company", "measured_rows"
         own = {name: getattr(self, name) for name in names}
         return own | join(
             obs=self.obs.state(),

@@ -123,7 +123,7 @@ class DuplexLearner:
         weights = self.controller.objective_weights(elapsed, stage, trend, units)
         manner = TUNING.in_company if self.collector.game.has_company else TUNING.alone
         self.pacer.follow(trend, manner)
-        self.search.follow(stage)
+        self.search.follow(spent)
         # Until a rare prize is won on purpose, exploring is the only way to more of them.
         is_seeking = self.search.is_seeking and trend == "flat"
         cooling = 0 if is_seeking else stage
@@ -191,6 +191,10 @@ class DuplexLearner:
         curve = self.collector.curve
         character = self.sampler.rated_character[episode.seat]
         self.collector.game.endings.add(episode)
+        if self.is_opening:  # or it would never end once all episodes are short
+            self.is_opening[...] = self.pacer.is_opening(
+                self.collector.game, int(self.collector.steps), self.stage.item()
+            )
         if episode.match == UNRATED:
             return
         if self.rounds.updates and not self.roamers.is_roaming[episode.seat]:

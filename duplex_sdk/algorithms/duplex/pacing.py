@@ -24,7 +24,7 @@ class Pacer:
         A clumsy beginner spends most of a long episode wherever it got stuck, and would learn to play from there.
         A cheetah then runs on its back, and a biped settles for kneeling.
         """
-        is_long = game.random_length > TUNING.long_episode
+        is_long = game.weighted_length > TUNING.long_episode
         is_early = steps < TUNING.opening_steps and progress < TUNING.longest_opening
         return bool(is_long and is_early and not game.is_sparse)
 

@@ -22,25 +22,28 @@ class Search:
         self.trails = np.zeros((TUNING.enough_finds, TUNING.trail_steps), np.int64)  # the rows that led to each
         self.bar = np.zeros(())
         self.finds = np.zeros((), np.int64)
+        self.latest = np.zeros(2, np.int64)  # the match and the row of the latest
         self.patience = np.ones(())  # what is left of the curiosity, in a game that has other things to teach
 
     def set_baseline(self, episodes: Sequence[Episode]) -> None:
         low, high = np.quantile([episode.score for episode in episodes], [0.2, 0.8])
         self.bar[...] = high + 2 * (high - low)
 
-    def follow(self, stage: float) -> None:
-        """A game may have no prize to find, but only costs or deaths to avoid."""
+    def follow(self, spent: float) -> None:
+        """A game may have no prize to find, but only costs or deaths to avoid. A find may have been a fluke."""
         game = self.game
-        has_lessons = game.cumulants.variance[0] > 0 or (game.has_paid and not game.endings.fixed_length)
-        if has_lessons and not self.finds:
-            self.patience[...] = TUNING.search_patience.at(stage)
+        if game.cumulants.variance[0] > 0 or (game.has_paid and not game.endings.fixed_length):
+            patience = TUNING.lasting_patience if self.finds else TUNING.search_patience
+            self.patience[...] = min(patience.at(spent), self.patience.item())
 
     def is_find(self, episode_return: float) -> bool:
         return bool(self.game.is_sparse and episode_return > self.bar)
 
     def note(self, episode: Episode) -> None:
-        """Before the episode's last row is stored."""
-        if self.is_seeking and self.is_find(episode.score):
+        """Before the episode's last row is stored. Teammates that end together have made one find."""
+        moment = [episode.match, int(self.replay.count)]
+        if self.is_seeking and self.is_find(episode.score) and moment != self.latest.tolist():
+            self.latest[...] = moment
             self.trails[self.finds] = self.replay.trail(episode.seat, TUNING.trail_steps)
             self.finds += 1
 
@@ -58,11 +61,11 @@ class Search:
 
     @property
     def is_seeking(self) -> bool:
-        """Whether finds are still too few to learn the game from."""
-        return bool(self.game.is_sparse and self.finds < TUNING.enough_finds)
+        """Whether finds are still too few to learn the game from, unless there seem to be none to make."""
+        return bool(self.game.is_sparse and self.finds < TUNING.enough_finds and (self.finds or self.patience))
 
     def state(self) -> State:
-        return {"bar": self.bar, "finds": self.finds, "patience": self.patience, "trails": self.trails}
+        return {name: getattr(self, name) for name in ("bar", "finds", "latest", "patience", "trails")}
 
 
 def novelty(starts: Tensor, ends: Tensor) -> Tensor:

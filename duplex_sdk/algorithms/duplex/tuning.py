@@ -84,7 +84,8 @@ class DuplexTuning:
     novelty_neighbours: int = 8
     novelty_references: int = 256  # the rows of a round among which they are found
     curiosity: Linear = Linear((0, 4), (1, 0))  # the share of the reward that is novelty, by the finds so far
-    search_patience: Linear = Linear((0.2, 0.3), (1, 0))  # by the stage
+    search_patience: Linear = Linear((0.2, 0.3), (1, 0))  # by the budget spent, with no find
+    lasting_patience: Linear = Linear((0.5, 0.6), (1, 0))  # and with some
     trail_steps: int = 64  # before each find, which are replayed more often than the rest
     trail_share: float = 0.05  # of each batch
     most_heat: float = 12  # times the actor's own noise, while they are few
