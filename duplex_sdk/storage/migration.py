@@ -111,6 +111,7 @@ def _migrate_duplex(learner: State) -> None:
         "params.target_moments": np.zeros((2, heads), np.float32),
         "hyper.critic_lr": learner["hyper.lr"],
         "hyper.tau": np.zeros(1, np.float32),  # until the first refresh
+        "hyper.most_log_alpha": np.zeros(1, np.float32),  # likewise
         "hyper.value_centre": np.zeros(heads, np.float32),
         "hyper.value_scale": np.ones(heads, np.float32),
         "curve.random": np.array([random_return, 0]),

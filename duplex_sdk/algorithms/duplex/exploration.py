@@ -28,7 +28,7 @@ class Roamers:
         """One rare prize takes precise play to reach and another blind luck, so seekers differ in their noise."""
         self.is_roaming[seats] = may_roam & (torch.rand(len(seats)).numpy() < self.share)
         self.left[seats] = 0
-        self.heat[seats] = TUNING.most_heat ** torch.rand(len(seats)).numpy() if is_seeking else 1
+        self.heat[seats] = TUNING.most_heat ** (2 * torch.rand(len(seats)).numpy() - 1) if is_seeking else 1
 
     def end(self, seat: int, gain: float) -> None:
         if self.is_roaming[seat]:

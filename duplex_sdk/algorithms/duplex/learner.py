@@ -138,6 +138,8 @@ class DuplexLearner:
         _set(hyper.lr, hyper.critic_lr.item() * self._actor_share())
         _set(hyper.stick_target_entropy, self._stick_target_entropy(cooling))
         _set(hyper.button_target_entropy, TUNING.button_target_entropy.at(cooling))
+        hottest = TUNING.curious_log_temperature if self.search.curiosity else TUNING.most_log_temperature
+        _set(hyper.most_log_alpha, hottest)
         _set(hyper.relabel_share, TUNING.relabel_share.at(self.controller.ramp))
         _set(hyper.dial_spans, TUNING.dial_span / units.sharpness[self.update.dialled])
         self._set_critic_units(units)

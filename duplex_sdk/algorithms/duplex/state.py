@@ -41,6 +41,7 @@ class Hyper(NamedTuple):
     relabel_share: Tensor
     stick_target_entropy: Tensor  # for each stick
     button_target_entropy: Tensor  # as a share of the most that the allowed choices can have
+    most_log_alpha: Tensor
     dial_spans: Tensor  # [D]
     obs_mean: Tensor
     obs_scale: Tensor
@@ -84,6 +85,7 @@ def first_hyper(policy: Policy) -> Hyper:
             relabel_share=torch.zeros(1),
             stick_target_entropy=torch.zeros(1),
             button_target_entropy=torch.zeros(1),
+            most_log_alpha=torch.zeros(1),
             dial_spans=torch.zeros(len(policy.space.dials)),
             obs_mean=policy.normaliser.mean,
             obs_scale=policy.normaliser.scale,

@@ -30,7 +30,8 @@ class DuplexTuning:
     first_temperatures: tuple[float, float] = (0.05, 0.3)  # α of sticks and buttons; colder, a button settles too soon
     actor_share: Linear = Linear((0, 1), (1 / 3, 1))  # of the learning rate, held back and not
     temperature_lr: float = 6  # times the learning rate, since α takes one step in a round
-    log_temperature_range: tuple[float, float] = (-12, -1)  # any hotter, and precise play would not pay
+    least_log_temperature: float = -12
+    most_log_temperature: float = -1  # any hotter, and precise play would not pay
     realignment_rounds: int = 25  # between two findings of SOAP's bases
     first_realignments: tuple[int, ...] = (1, 4, 12)
     value_scale: float = 0.5  # a critic's output of 1 stands for this many standard deviations of its targets
@@ -88,7 +89,8 @@ class DuplexTuning:
     lasting_patience: Linear = Linear((0.5, 0.6), (1, 0))  # and with some
     trail_steps: int = 64  # before each find, which are replayed more often than the rest
     trail_share: float = 0.05  # of each batch
-    most_heat: float = 12  # times the actor's own noise, while they are few
+    curious_log_temperature: float = 2  # the most; a cold actor would keep to the few novelties that it knows
+    most_heat: float = 4  # times more or less than the actor's own noise, while finds are few
     enough_finds: int = 32  # after which exploring cools as in any game
 
     # Steady hands, except for a lead that could die and no longer does

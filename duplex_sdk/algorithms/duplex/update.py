@@ -125,10 +125,11 @@ class Update:
         mean_entropy = entropy.detach().mean(0)
         surplus = mean_entropy - self._target_entropy(hyper, mask)
         log_alpha = params.log_alpha.stepped(surplus, hyper.lr * TUNING.temperature_lr)
+        bounded = torch.minimum(log_alpha.weights, hyper.most_log_alpha).clamp(min=TUNING.least_log_temperature)
         params = params._replace(
             actor=actor,
             actor_axes=self.actor_optimiser.noting(params.actor_axes, gradient),
-            log_alpha=log_alpha._replace(weights=log_alpha.weights.clamp(*TUNING.log_temperature_range)),
+            log_alpha=log_alpha._replace(weights=bounded),
             ema_actor=params.ema_actor.lerp(actor.weights, TUNING.ema_window / (TUNING.ema_window + actor.steps)),
         )
         metrics = torch.cat([torch.stack([loss, heads.value.mean()]), mean_entropy])
