@@ -48,7 +48,7 @@ GAMES = {
     "Ant": Game("Ant-v5", 5000),
 }
 
-# Outside the suite. Each failed at first, and led to a change of the defaults.
+# Outside the suite, but some defaults were chosen on them.
 FURTHER_GAMES = {
     "Acrobot": Game("Acrobot-v1", -100),
     "BipedalWalker": Game("BipedalWalker-v3", 300),

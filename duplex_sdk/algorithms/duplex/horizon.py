@@ -61,7 +61,7 @@ class Horizon:
         arrived = sums[:, 0] == self.first
         self.openings[arrived] = sums[arrived, 1]
 
-    def note_ending(self, episode: Episode, is_find: bool = False) -> None:
+    def note_ending(self, episode: Episode, is_find: bool) -> None:
         if not self.game.endings.fixed_length:
             self.stretch[...] = 1
         on_the_way = abs(episode.score - episode.last_reward) / episode.length

@@ -69,7 +69,7 @@ class DuplexLearner:
         self.horizon.set_baseline(episodes)
         self.is_opening[...] = not self.progress_offset and self.pacer.is_opening(self.collector.game, 0, 0)
         if self.search.curiosity and not self.progress_offset:
-            self.roamers.share[...] = TUNING.search_roaming
+            self.roamers.share[...] = max(TUNING.roaming_shares)
 
     def observe(self, rows: Rows) -> None:
         for episode in self.collector.tally.add(rows):
@@ -125,10 +125,10 @@ class DuplexLearner:
         self.pacer.follow(trend, manner)
         self.search.follow(spent)
         # Until a rare prize is won on purpose, exploring is the only way to more of them.
-        is_seeking = self.search.is_seeking and trend == "flat"
-        cooling = 0 if is_seeking else stage
+        keeps_exploring = self.search.is_seeking and trend == "flat"
+        cooling = 0 if keeps_exploring else stage
         if self.rounds.updates and self.controller.stats.counts[:, 0].any():
-            freedom = 1 if is_seeking else manner.roaming * TUNING.roaming.at(stage)
+            freedom = 1 if keeps_exploring else manner.roaming * TUNING.roaming.at(stage)
             self.roamers.set_share(self.controller.best.mean(), trend, freedom)
 
         hyper = self.update.state.hyper
@@ -194,9 +194,7 @@ class DuplexLearner:
         character = self.sampler.rated_character[episode.seat]
         self.collector.game.endings.add(episode)
         if self.is_opening:  # or it would never end once all episodes are short
-            self.is_opening[...] = self.pacer.is_opening(
-                self.collector.game, int(self.collector.steps), self.stage.item()
-            )
+            self._reconsider_opening(self.stage.item())
         if episode.match == UNRATED:
             return
         if self.rounds.updates and not self.roamers.is_roaming[episode.seat]:
@@ -209,10 +207,13 @@ class DuplexLearner:
         if plays_as_lead:
             curve.add(int(self.collector.steps), episode)
 
+    def _reconsider_opening(self, progress: float) -> None:
+        self.is_opening[...] = self.pacer.is_opening(self.collector.game, int(self.collector.steps), progress)
+
     def _cut_episodes_short(self, progress: float) -> None:
         collector = self.collector
         collector.wants_new_episodes = True
-        self.is_opening[...] = self.pacer.is_opening(collector.game, int(collector.steps), progress)
+        self._reconsider_opening(progress)
         for seat, (length, episode_return) in enumerate(collector.tally.sums[:, :2]) if self.rounds.updates else ():
             self.horizon.note_pace(seat, length, episode_return)
         collector.tally.sums[...] = 0  # a seat that the cast does not play next would stay due for ever

@@ -22,7 +22,7 @@ class Pacer:
         """Whether episodes are still being cut short.
 
         A clumsy beginner spends most of a long episode wherever it got stuck, and would learn to play from there.
-        A cheetah then runs on its back, and a biped settles for kneeling.
+        A cheetah then runs on its back, and a biped gets nowhere.
         """
         is_long = game.weighted_length > TUNING.long_episode
         is_early = steps < TUNING.opening_steps and progress < TUNING.longest_opening

@@ -76,8 +76,7 @@ class DuplexTuning:
     hold_chance: float = 0.1  # of beginning a hold at any step
     hold_tail: float = 2  # a hold lasts over n steps with chance n^(−1 / this)
     longest_hold: int = 60
-    search_roaming: float = 0.3  # the share of episodes that roam before anything is found
-    roaming_shares: tuple[float, float] = (0.1, 0.3)  # the least and the most after that
+    roaming_shares: tuple[float, float] = (0.1, 0.3)  # of episodes; a sparse game begins with the most
     rising_roaming: float = 0.25  # what is left of the share while the lead is rising by itself
     roaming_rate: float = 0.1  # of the running mean of the roamers' returns
 
